@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.kernel import Access, Kernel, SumDigit
+from ropewalk.kernel import Kernel, SumDigit
 from ropewalk.models.output_stage import finish
 from ropewalk.models.rounding import round_to
+from ropewalk.statements import Access
 
 Index = Mapping[str, Any]
 

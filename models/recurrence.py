@@ -5,18 +5,18 @@ import logging
 import numpy as np
 
 from ropewalk.dtypes import Array, Tensors
-from ropewalk.kernel import Access
+from ropewalk.kernel import Kernel
 from ropewalk.models.rounding import round_to
-from ropewalk.recurrence import NEGATE, Expression, Operation, Recurrence
+from ropewalk.statements import NEGATE, Access, Expression, Operation
 
 _log = logging.getLogger(__name__)
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, NEGATE: np.negative}
 
 
-def evaluate(recurrence: Recurrence, inputs: Tensors) -> Tensors:
+def evaluate(kernel: Kernel, inputs: Tensors) -> Tensors:
     """The outputs. Every tensor here has a first axis more, for separate problems. Warns of a division by zero."""
-    element, count = recurrence.type, len(inputs[recurrence.inputs[0]])
+    element, count = kernel.result_type, len(inputs[kernel.inputs[0]])
     written: dict[tuple[str, tuple[int, ...]], Array] = {}
     zeros: list[str] = []
 
@@ -41,15 +41,15 @@ def evaluate(recurrence: Recurrence, inputs: Tensors) -> Tensors:
         return rounded(_OPERATIONS[expression.symbol](*operands))
 
     with np.errstate(all="ignore"):
-        for point in np.ndindex(*recurrence.loops.values()):
-            index = dict(zip(recurrence.loops, point, strict=True))
-            for statement in recurrence.statements:
+        for point in np.ndindex(*kernel.loops.values()):
+            index = dict(zip(kernel.loops, point, strict=True))
+            for statement in kernel.statements:
                 if all(condition.holds(index) for condition in statement.guard):
-                    written[statement.target.tensor, _at(statement.target, index)] = value(statement.value, index)
+                    written[statement.output.tensor, _at(statement.output, index)] = value(statement.value, index)
     if zeros:
         _log.warning("division by zero: %s, as with a zero pivot; results that follow from it are Inf or NaN", zeros[0])
 
-    outputs = {name: np.zeros((count, *recurrence.shape(name)), element.storage) for name in recurrence.outputs}
+    outputs = {name: np.zeros((count, *kernel.shape(name)), element.storage) for name in kernel.outputs}
     for (name, at), values in written.items():
         if name in outputs:
             outputs[name].T[at[::-1]] = values

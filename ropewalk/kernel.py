@@ -2,78 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
-from typing import Any
 
 from ropewalk.dtypes import ElementType
-
-Bounds = Mapping[str, int]
-
-
-@dataclass(frozen=True)
-class Affine:
-    """A subscript: `offset` plus the sum of coefficient x loop index."""
-
-    terms: tuple[tuple[str, int], ...] = ()
-    offset: int = 0
-
-    def __str__(self) -> str:
-        parts = [{1: loop, -1: f"-{loop}"}.get(factor, f"{factor}*{loop}") for loop, factor in self.terms]
-        if self.offset or not parts:
-            parts.append(str(self.offset))
-        return " + ".join(parts).replace("+ -", "- ")
-
-    def __add__(self, other: "Affine") -> "Affine":
-        """Its terms are in the order of their names, so that equal sums compare equal."""
-        mine, theirs = dict(self.terms), dict(other.terms)
-        terms = ((loop, mine.get(loop, 0) + theirs.get(loop, 0)) for loop in sorted(mine | theirs))
-        return Affine(tuple(term for term in terms if term[1]), self.offset + other.offset)
-
-    def __mul__(self, scale: int) -> "Affine":
-        return Affine(tuple((loop, factor * scale) for loop, factor in self.terms if scale), self.offset * scale)
-
-    def at(self, index: Mapping[str, Any]) -> Any:
-        """The value at these loop indices, which may be arrays."""
-        return sum((factor * index[loop] for loop, factor in self.terms), self.offset)
-
-    def reach(self, bounds: Bounds) -> range:
-        """From the least to the greatest value over the nest."""
-        ends = [factor * (bounds[loop] - 1) for loop, factor in self.terms]
-        low, high = sum(end for end in ends if end < 0), sum(end for end in ends if end > 0)
-        return range(self.offset + low, self.offset + high + 1)
-
-    @property
-    def lone_loop(self) -> str | None:
-        """The loop that stands alone in this subscript, if one does."""
-        alone = len(self.terms) == 1 and self.terms[0][1] == 1 and self.offset == 0
-        return self.terms[0][0] if alone else None
-
-
-@dataclass(frozen=True)
-class Access:
-    tensor: str
-    subscripts: tuple[Affine, ...]
-
-    def __str__(self) -> str:
-        return f"{self.tensor}[{', '.join(map(str, self.subscripts))}]"
-
-    def uses(self, loop: str | None) -> bool:
-        return any(loop == used for subscript in self.subscripts for used, _ in subscript.terms)
-
-
-@dataclass(frozen=True)
-class Statement:
-    """`output += factors[0] * factors[1] * ...`"""
-
-    output: Access
-    factors: tuple[Access, ...]
-
-    def __str__(self) -> str:
-        return f"{self.output} += {' * '.join(map(str, self.factors))}"
-
-    @property
-    def accesses(self) -> tuple[Access, ...]:
-        return (*self.factors, self.output)
+from ropewalk.points import Points
+from ropewalk.statements import Access, Bounds, Statement
 
 
 @dataclass(frozen=True)
@@ -96,21 +30,33 @@ class OutputStage:
 
 @dataclass(frozen=True)
 class Kernel:
-    """A loop nest, outermost loop first. `shapes` holds only the shapes that the user gave.
+    """Guarded statements in their order, inside loops, outermost first. A sum of products has one.
 
-    The output's entry in `types` is the accumulator's; `result_type` is what leaves the `stage`.
+    A tensor that is only read is an input, and one that is only written, or only summed into, an output. The others
+    stay on the chip. A sum's entry in `types` is the accumulator's; `result_type` is what leaves the `stage`.
+    `shapes` holds only the shapes that the user gave.
     """
 
     loops: Bounds
-    statement: Statement
+    statements: tuple[Statement, ...]
     types: Mapping[str, ElementType]
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     accumulate: bool = False
     stage: OutputStage | None = None
-    # Numbers in the body that each job chooses; the body for each choice of them; and the choice that `statement` is.
+    # Numbers in the body that each job chooses; the body for each choice of them; and the choice that `statements` is.
     strides: tuple[str, ...] = ()
-    variants: Mapping[tuple[int, ...], Statement] = field(default_factory=dict)
+    variants: Mapping[tuple[int, ...], tuple[Statement, ...]] = field(default_factory=dict)
     variant: tuple[int, ...] = ()
+
+    @property
+    def is_sum(self) -> bool:
+        """Only a sum's terms may be taken in another order, and so only a sum can be tiled."""
+        return len(self.statements) == 1 and bool(self.statement.factors)
+
+    @property
+    def statement(self) -> Statement:
+        """A sum's only one."""
+        return self.statements[0]
 
     @property
     def output(self) -> Access:
@@ -126,31 +72,44 @@ class Kernel:
 
     @property
     def accesses(self) -> tuple[Access, ...]:
-        """The factors, the output, then bias and scale."""
-        return (*self.statement.accesses, *self.stage_accesses)
+        """Each statement's operands and its output, then bias and scale."""
+        return (*(access for x in self.statements for access in x.accesses), *self.stage_accesses)
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The tensors that a job must supply."""
-        read = self.statement.accesses if self.accumulate else self.statement.factors
-        return tuple(dict.fromkeys(access.tensor for access in (*read, *self.stage_accesses)))
+        written = {x.output.tensor for x in self.statements if not self.accumulate}
+        return tuple(dict.fromkeys(access.tensor for access in self.accesses if access.tensor not in written))
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        read = {access.tensor for x in self.statements if not self.is_sum for access in x.reads}
+        return tuple(dict.fromkeys(x.output.tensor for x in self.statements if x.output.tensor not in read))
 
     @property
     def parallel_loops(self) -> tuple[str, ...]:
-        return tuple(loop for loop in self.loops if self.output.uses(loop))
+        return tuple(loop for loop in self.loops if self.is_sum and self.output.uses(loop))
 
     @property
     def reduction_loops(self) -> tuple[str, ...]:
-        return tuple(loop for loop in self.loops if not self.output.uses(loop))
+        return tuple(loop for loop in self.loops if self.is_sum and not self.output.uses(loop))
+
+    @cached_property
+    def points(self) -> Points:
+        """For all but a sum, whose iterations are too many to list, and all alike."""
+        return Points(self.loops, self.statements, self.inputs)
 
     @property
     def iterations(self) -> int:
-        return prod(self.loops.values())
+        """Those in which a statement runs."""
+        return prod(self.loops.values()) if self.is_sum else int(self.points.domain.sum())
 
     def shape(self, tensor: str) -> tuple[int, ...]:
         """The given shape, or else the least that holds every access."""
         if tensor in self.shapes:
             return self.shapes[tensor]
+        if not self.is_sum:
+            return self.points.shape(tensor)
         accesses = [access.subscripts for access in self.accesses if access.tensor == tensor]
         return tuple(max(s.reach(self.loops).stop for s in axis) for axis in zip(*accesses, strict=True))
 

@@ -6,10 +6,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ropewalk.picture import recurrence
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
-from ropewalk.spacetime.recurrence.plan import Plan
 from ropewalk.spacetime.tiling import Tiling
 
 _OUTPUT_STAGE = "{formula} in {works_in}, to {type}; {lanes} a cycle, {cycles} deep"
@@ -44,11 +42,11 @@ def explanation(report: dict[str, Any], hardware: object = None) -> str:
         hardware = hardware.mapping
     if isinstance(hardware, Mapping):
         lines = f"{diagram(hardware)}\n\n{lines}"
-    if isinstance(hardware, Plan):
+    if isinstance(report["body"], list):
         where = f", where {report['domain']}" if report["domain"] else ""
         body = "".join(f"\n  {n:2}  {statement}" for n, statement in enumerate(report["body"]))
         heading = f"{report['name']}: over {_pairs(report['loops'])}{where}{body}"
-        return f"{heading}\n{_candidates(report)}\n{recurrence.diagram(hardware)}\n\n{lines}"
+        return f"{heading}\n{_candidates(report)}\n{lines}"
     return f"{report['name']}: {report['body']}, over {_pairs(report['loops'])}\n{_candidates(report)}\n{lines}"
 
 

@@ -141,7 +141,7 @@ def _design(source: str, overrides: list[str] | None, input_file: Path | None) -
     if input_file:
         check_tensor_file(input_file)
     with located(source):
-        if not input_file and config.kernel and isinstance(config.kernel.body, str) and "sequencer" not in config.parts:
+        if not input_file and config.kernel and "sequencer" not in config.parts:
             from ropewalk.design.array import check_size
 
             check_size(build_kernel(config.kernel))

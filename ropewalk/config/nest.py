@@ -1,37 +1,63 @@
 """Turns a config's kernel section into a `Kernel`, refusing what does not hang together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import product
 from math import prod
+from typing import Any, TypeVar
 
 from ropewalk import limits
-from ropewalk.config.body import parse_access, parse_body
+from ropewalk.config.body import parse_access, parse_body, parse_conditions, parse_statement
+from ropewalk.config.guards import check_guards, with_one_type
 from ropewalk.config.schema import KernelSection, OutputSection
 from ropewalk.dtypes import F32, element_type
 from ropewalk.errors import InputError, located
-from ropewalk.kernel import Access, Kernel, OutputStage, Statement
+from ropewalk.kernel import Kernel, OutputStage
+from ropewalk.statements import Access, Statement
+
+_Parsed = TypeVar("_Parsed")
 
 
 def build_kernel(section: KernelSection) -> Kernel:
-    if not isinstance(section.body, str):
-        raise InputError("kernel.body: this needs a sum of products; a list of statements has only interface: stream")
-    if section.domain:
-        raise InputError("kernel.domain: a sum of products runs over all of its loops; write the body as a list")
     variants, variant = _variants(section), tuple(values[0] for values in section.strides.values())
-    statement = variants[variant]
+    kernel = Kernel(
+        dict(section.loops), variants[variant], {}, strides=tuple(section.strides), variants=variants, variant=variant
+    )
+    with located("kernel.body"):
+        ranks = _ranks(kernel.accesses)
+    if kernel.is_sum:
+        kernel = _with_sum_keys(kernel, section)
+    else:
+        _check_named(section, ranks)
+        kernel = with_one_type(kernel, section)
+    check_bounds(kernel)
+    return kernel
+
+
+def build_sum(section: KernelSection) -> Kernel:
+    """For what works on tiles."""
+    kernel = build_kernel(section)
+    if not kernel.is_sum:
+        raise InputError("kernel.body: this needs a sum of products; a list of statements has only interface: stream")
+    return kernel
+
+
+def check_bounds(kernel: Kernel) -> None:
+    """All that can go wrong when a job has other bounds than the config."""
+    (_check_reach if kernel.is_sum else check_guards)(kernel)
+
+
+def _with_sum_keys(kernel: Kernel, section: KernelSection) -> Kernel:
+    """Its types, shapes, initial value and output stage."""
+    statement, summed = kernel.statement, _ranks(kernel.accesses)
     with located("kernel.body"):
         _check_factors(statement)
-        summed = ranks_of(statement.accesses)
     output = section.output or OutputSection()
     bias = _operand("bias", output.bias, statement, section)
     scale = _operand("scale", output.scale, statement, section)
     with located("kernel.output"):
-        ranks = ranks_of([*statement.accesses, *filter(None, (bias, scale))])
-    for key, given in (("types", section.types), ("shapes", section.shapes)):
-        for tensor in given:
-            if tensor not in ranks:
-                raise InputError(f'kernel.{key}: no tensor named "{tensor}"; the kernel has {", ".join(ranks)}')
+        ranks = _ranks([*statement.accesses, *filter(None, (bias, scale))])
+    _check_named(section, ranks)
     for tensor, rank in ranks.items():
         if tensor in summed and tensor not in section.types:
             raise InputError(f"kernel.types: {tensor} has no type; add one, such as {tensor}: int8")
@@ -51,13 +77,41 @@ def build_kernel(section: KernelSection) -> Kernel:
         )
     shapes = {tensor: tuple(shape) for tensor, shape in section.shapes.items()}
     does_nothing = stage == OutputStage(accumulator)
-    kernel = Kernel(dict(section.loops), statement, types, shapes, section.accumulate, None if does_nothing else stage)
-    kernel = replace(kernel, strides=tuple(section.strides), variants=variants, variant=variant)
-    check_reach(kernel)
-    return kernel
+    return replace(
+        kernel, types=types, shapes=shapes, accumulate=section.accumulate, stage=None if does_nothing else stage
+    )
 
 
-def _variants(section: KernelSection) -> dict[tuple[int, ...], Statement]:
+def _check_named(section: KernelSection, ranks: dict[str, int]) -> None:
+    for key, given in (("types", section.types), ("shapes", section.shapes)):
+        for tensor in given:
+            if tensor not in ranks:
+                raise InputError(f'kernel.{key}: no tensor named "{tensor}"; the kernel has {", ".join(ranks)}')
+
+
+def _statements(section: KernelSection, numbers: dict[str, int]) -> tuple[Statement, ...]:
+    loops = list(section.loops)
+    if isinstance(section.body, str):
+        if section.domain:
+            raise InputError("kernel.domain: a sum of products runs over all of its loops; write the body as a list")
+        return (_parsed("kernel.body", parse_body, section.body, loops, numbers),)
+    texts = {f"kernel.body.{n}": text for n, text in enumerate(section.body)}
+    for key, text in (texts | {"kernel.domain": section.domain or ""}).items():
+        if len(text) > limits.STATEMENT_LENGTH:
+            raise InputError(f"{key}: is past the limit of {limits.STATEMENT_LENGTH} characters; split it")
+    domain = _parsed("kernel.domain", parse_conditions, section.domain, loops) if section.domain else ()
+    statements = (_parsed(key, parse_statement, text, loops, numbers) for key, text in texts.items())
+    return tuple(replace(statement, guard=domain + statement.guard) for statement in statements)
+
+
+def _parsed(key: str, parse: Callable[..., _Parsed], *arguments: Any) -> _Parsed:
+    try:
+        return parse(*arguments)
+    except ValueError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def _variants(section: KernelSection) -> dict[tuple[int, ...], tuple[Statement, ...]]:
     """The body for each choice of `strides`. They are sorted, so that the hardware does not depend on the default."""
     choices = [sorted(set(values)) for values in section.strides.values()]
     if prod(map(len, choices)) > limits.VARIANTS:
@@ -65,16 +119,10 @@ def _variants(section: KernelSection) -> dict[tuple[int, ...], Statement]:
     for name in section.strides:
         if name in section.loops:
             raise InputError(f"kernel.strides: {name} is a loop; choose another name")
-    try:
-        variants = {
-            values: parse_body(str(section.body), list(section.loops), dict(zip(section.strides, values, strict=True)))
-            for values in product(*choices)
-        }
-    except ValueError as error:
-        raise InputError(f"kernel.body: {error}") from None
+    variants = {x: _statements(section, dict(zip(section.strides, x, strict=True))) for x in product(*choices)}
     forms = {
-        tuple(tuple(loop for loop, _ in x.terms) for access in statement.accesses for x in access.subscripts)
-        for statement in variants.values()
+        tuple(tuple(loop for loop, _ in x.terms) for access in statements[0].accesses for x in access.subscripts)
+        for statements in variants.values()
     }
     if len(forms) > 1:
         raise InputError("kernel.strides: one of the values drops a loop from a subscript; leave that value out")
@@ -83,7 +131,7 @@ def _variants(section: KernelSection) -> dict[tuple[int, ...], Statement]:
     return variants
 
 
-def check_reach(kernel: Kernel) -> None:
+def _check_reach(kernel: Kernel) -> None:
     """Only a read may fall outside its tensor, and only outside a shape that was given."""
     for access in kernel.accesses:
         written = access == kernel.output
@@ -105,11 +153,8 @@ def _operand(key: str, text: str | None, statement: Statement, section: KernelSe
     """A bias or a scale."""
     if text is None:
         return None
+    access = _parsed(f"kernel.output.{key}", parse_access, text, list(section.loops))
     with located(f"kernel.output.{key}"):
-        try:
-            access = parse_access(text, list(section.loops))
-        except ValueError as error:
-            raise InputError(str(error)) from None
         if access.tensor == statement.output.tensor:
             raise InputError(f"{access.tensor} is both the output and the {key}; use another tensor")
         for loop in section.loops:
@@ -127,7 +172,7 @@ def _check_factors(statement: Statement) -> None:
         raise InputError(f"{statement.output.tensor} is both the output and a factor; use another tensor")
 
 
-def ranks_of(accesses: Iterable[Access]) -> dict[str, int]:
+def _ranks(accesses: Iterable[Access]) -> dict[str, int]:
     ranks: dict[str, int] = {}
     for access in accesses:
         tensor, rank = access.tensor, len(access.subscripts)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ropewalk import limits
-from ropewalk.config.body import NAME
 from ropewalk.config.scaling import Scaling
+from ropewalk.config.subscripts import NAME
 from ropewalk.dtypes import element_type
 from ropewalk.isa.machine import WORD_BITS, SequencerSpec
 from ropewalk.rotary import Rounding

@@ -16,7 +16,6 @@ _log = logging.getLogger(__name__)
 _DESIGNS = {
     ("kernel", "stream"): "array:ArrayDesign",
     ("kernel", "axi"): "array_accelerator:ArrayAccelerator",
-    ("recurrence", "stream"): "recurrence:RecurrenceDesign",
     ("rope", "stream"): "rope:RopeDesign",
     ("rope", "axi"): "rope_operator:RopeOperatorDesign",
     ("sequencer", "stream"): "sequencer:SequencerDesign",
@@ -33,8 +32,6 @@ def build_design(config: Config) -> Design:
     if config.interface != "axi" and (unused := [key for key, is_set in given.items() if is_set]):
         _log.warning("ignoring %s: this design has streams; for one on memory, set interface: axi", ", ".join(unused))
     lead = "units" if config.parts == ("kernel", "rope") else config.parts[-1]
-    if config.kernel and isinstance(config.kernel.body, list) and config.interface == "stream":
-        lead = "recurrence"
     design = resolve_name(f"{__name__}.{_DESIGNS[lead, config.interface]}")(config)
     if config.name in design.pins:
         raise InputError(f'name: simulators confuse a module named "{config.name}" with its port; choose another name')

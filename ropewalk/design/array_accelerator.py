@@ -9,7 +9,8 @@ import numpy as np
 
 from ropewalk.bus import Bus, MemoryTiming, Place, Traffic
 from ropewalk.config.schema import Config
-from ropewalk.design.array import ArrayDesign, ArrayJob
+from ropewalk.design.array import ArrayDesign
+from ropewalk.design.array_job import ArrayJob
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, Recalled, dense_places
 from ropewalk.dtypes import Array, Tensors
@@ -112,8 +113,8 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
 
         return Goal(tune, lambda schedule: cycles(schedule, self._tiling(schedule)))
 
-    def _job(self, kernel: Kernel, inputs: Tensors) -> ArrayJob:
-        job = super()._job(kernel, inputs)
+    def _job(self, kernel: Kernel, batch: tuple[int, ...] = ()) -> ArrayJob:
+        job = super()._job(kernel, batch)
         job.predicted_cycles = dense_traffic(kernel, self.tiling).cycles
         return job
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from ropewalk.design.values import with_extremes
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.kernel import Access, Kernel, SumDigit
+from ropewalk.kernel import Kernel, SumDigit
 from ropewalk.models.nest import parallel_indices, read, sums_of
 from ropewalk.models.rounding import round_to
+from ropewalk.statements import Access
 
 # About this many sums stand for all of a job's.
 _SAMPLES = 256

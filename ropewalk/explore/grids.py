@@ -9,7 +9,7 @@ from ropewalk.explore.network import Network
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.auto import family_shapes, grid_shapes
 from ropewalk.spacetime.dependence import candidates
-from ropewalk.spacetime.mapping import Simd
+from ropewalk.spacetime.flows import Simd
 from ropewalk.spacetime.schedule import Schedule
 
 # How many grids to take with more than half of the multipliers allowed, with more than a quarter, and so on.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from ropewalk.bus import Traffic
-from ropewalk.config.nest import build_kernel
+from ropewalk.config.nest import build_sum
 from ropewalk.design.array_accelerator import dense_traffic
 from ropewalk.explore.workload import Layer, Workload
 from ropewalk.kernel import Kernel
@@ -23,7 +23,7 @@ class Network:
     """`kernel` has each loop's largest bound."""
 
     def __init__(self, workload: Workload) -> None:
-        self.workload, first = workload, build_kernel(workload.kernel)
+        self.workload, first = workload, build_sum(workload.kernel)
         check_uniform(first)
         self.kernel = replace(first, loops={x: max(layer.loops[x] for layer in workload.layers) for x in first.loops})
         self.jobs: dict[object, Job] = {}
@@ -31,7 +31,7 @@ class Network:
             chosen = dict(zip(first.strides, first.variant, strict=True)) | layer.strides
             variant = tuple(chosen.values())
             loops = {loop: layer.loops[loop] for loop in first.loops}
-            kernel = replace(first, loops=loops, statement=first.variants[variant], variant=variant)
+            kernel = replace(first, loops=loops, statements=first.variants[variant], variant=variant)
             earlier = self.jobs.get(_size(layer), Job(kernel, 0))
             self.jobs[_size(layer)] = Job(kernel, earlier.repeats + layer.repeats)
         self.iterations = sum(job.kernel.iterations * job.repeats for job in self.jobs.values())

@@ -18,7 +18,7 @@ from ropewalk.bus import Bus, MemoryTiming
 from ropewalk.dtypes import Array
 from ropewalk.explore.network import Network
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.mapping import Flow
+from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tile_defaults import interleaved, tile_orders
 
@@ -127,7 +127,7 @@ class Screening:
         ring = np.vectorize(latency.store)(self.depth, adders) + adders
         least = [terms * results, (terms - 1) * groups * ring + results]
         least.append(mapping.drains * mapping.chain(mapping.output) * results)
-        for flow in mapping.factors:
+        for flow in mapping.operands:
             if flow in mapping.residents:
                 windows = prod((self.steps if flow.access.uses(x) else self.counts)[x] for x in mapping.loops)
                 least.append(windows * mapping.chain(flow))
@@ -161,7 +161,7 @@ class Screening:
         for loop in reversed(order):
             if flow.access.uses(loop):
                 changes = changes | (self.counts[loop] > 1)
-            elif flow in self.mapping.factors:
+            elif flow in self.mapping.operands:
                 times = times * np.where(changes, self.counts[loop], np.float32(1))
         return times
 

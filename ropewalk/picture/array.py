@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, Point, tint
+from ropewalk.picture.fabric import fabric_picture
 from ropewalk.picture.layout import Direction, Layout, Route, Side, counted, lay_out
 from ropewalk.picture.legend import draw_legend
 from ropewalk.spacetime.mapping import Mapping
@@ -19,14 +20,16 @@ _POSITION = Font(13, colour=MUTED)
 
 
 def array_picture(name: str, mapping: Mapping) -> str:
+    if mapping.placed:
+        return fabric_picture(name, mapping)
     layout, canvas = lay_out(mapping, most=_MOST_PES), Canvas()
     _Grid(canvas, layout).draw()
     draw_legend(canvas, layout, (canvas.right + 48, canvas.top))
     pes = " \N{MULTIPLICATION SIGN} ".join(map(str, mapping.space.values()))
     size = f"{pes} PE" + "s" * (pes != "1") + f" of {mapping.simd.lanes} lanes" * (mapping.simd.lanes > 1)
-    title, rate = f"{name}: {mapping.statement}", f"{size}, {counted(mapping.macs, 'multiply-add')} a cycle"
+    title, rate = f"{name}: {mapping.statements[0]}", f"{size}, {counted(mapping.macs, 'multiply-add')} a cycle"
     if len(title) > _TITLE_LENGTH:
-        return canvas.finish(name, str(mapping.statement), rate)
+        return canvas.finish(name, str(mapping.statements[0]), rate)
     return canvas.finish(title, rate)
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from ropewalk.spacetime.mapping import Axis, Flow, Mapping, Movement, Simd
+from ropewalk.spacetime.flows import Axis, Flow, Movement, Simd
+from ropewalk.spacetime.mapping import Mapping
 
 # A longer name stands in the legend, and a number takes its place on the grid.
 _TAG_LENGTH = 8
@@ -97,7 +98,7 @@ def lay_out(mapping: Mapping, *, most: int) -> Layout:
     def route(flow: Flow, role: int) -> Route:
         leaves = role == OUTPUT
         direction = Direction.DOWN if flow.along == down else Direction.RIGHT
-        number = 1 + (len(mapping.factors) if role in (INITIAL, OUTPUT) else role)
+        number = 1 + (len(mapping.operands) if role in (INITIAL, OUTPUT) else role)
         tag = flow.name if len(flow.name) <= _TAG_LENGTH else f"#{number}"
         heading = str(flow.access) if tag == flow.access.tensor else f"{tag}: {flow.access}"
         stays = flow.movement is Movement.RESIDENT or (leaves and mapping.ring_pes == 1)
@@ -105,7 +106,7 @@ def lay_out(mapping: Mapping, *, most: int) -> Layout:
         story = _story(mapping, flow)
         return Route(flow, tag, heading, story, direction, role, stays=stays, track=track)
 
-    for position, factor in enumerate(mapping.factors):
+    for position, factor in enumerate(mapping.operands):
         routes.append(route(factor, position))
     if mapping.initial:
         initial = route(mapping.initial, INITIAL)

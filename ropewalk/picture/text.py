@@ -1,5 +1,6 @@
 """An array as a few lines of ASCII."""
 
+from ropewalk.picture.fabric import fabric_diagram
 from ropewalk.picture.layout import INITIAL, Direction, Layout, Route, lay_out
 from ropewalk.spacetime.mapping import Mapping
 
@@ -8,6 +9,8 @@ _LINK = len(" --> ")
 
 
 def diagram(mapping: Mapping) -> str:
+    if mapping.placed:
+        return fabric_diagram(mapping)
     layout = lay_out(mapping, most=_MOST_PES)
     return "\n".join(f"  {line}".rstrip() for line in (*_Sheet(layout).lines(), "", *_key(layout)))
 

@@ -17,7 +17,7 @@ from ropewalk.kernel import Kernel
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.cycles import least_cycles, predict
 from ropewalk.spacetime.dependence import candidates
-from ropewalk.spacetime.mapping import Simd
+from ropewalk.spacetime.flows import Simd
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 
 # Checks a schedule's tiles, raising InputError, and fills in its defaults.

@@ -10,8 +10,9 @@ from ropewalk.errors import InputError
 from ropewalk.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist, search
 from ropewalk.spacetime.defaults import best_schedule
-from ropewalk.spacetime.dependence import blocking_distance, candidates, check_uniform, describe
-from ropewalk.spacetime.mapping import Simd
+from ropewalk.spacetime.dependence import blocking_distance, check_uniform, describe, presets
+from ropewalk.spacetime.flows import Simd
+from ropewalk.spacetime.recurrence.choice import check_untiled, ranked
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 
 # Of `auto`'s arrays, those that are best for the stream core are tuned for another goal.
@@ -40,6 +41,10 @@ def choose_schedule(
         tile=section.tile,
         pack=section.pack,
     )
+    if not kernel.is_sum:
+        check_untiled(kernel, section, given.space)
+        finalists = ranked(kernel, section.auto.pes)[:2] if section.auto else []
+        return finalists[0].schedule if finalists else given, finalists
 
     def complete(schedule: Schedule, goal: Goal | None = None) -> Schedule:
         _check_tiles(kernel, schedule)
@@ -87,8 +92,8 @@ def _check_loops(kernel: Kernel, section: SpacetimeSection) -> None:
 
 
 def _space(kernel: Kernel, section: SpacetimeSection) -> dict[str, int]:
-    presets = {f"ST{n}": loops for n, loops in enumerate(candidates(kernel))}
-    legal = "the legal arrays are " + ", ".join(f"{name} [{', '.join(x)}]" for name, x in presets.items())
+    arrays = presets(kernel)
+    legal = "the legal arrays are " + ", ".join(f"{name} [{', '.join(x)}]" for name, x in arrays.items())
     if section.space:
         for loop in section.space:
             if distance := blocking_distance(kernel, loop):
@@ -97,9 +102,9 @@ def _space(kernel: Kernel, section: SpacetimeSection) -> dict[str, int]:
                     f"has dependence distance {describe(distance)} and a link spans only 0 or 1; {legal}"
                 )
         return section.space
-    if section.preset not in presets:
+    if section.preset not in arrays:
         raise InputError(f"spacetime.preset: this nest has no {section.preset}; {legal}")
-    loops, shape = presets[section.preset], section.shape or []
+    loops, shape = arrays[section.preset], section.shape or []
     if len(loops) == 1 and shape[1:] == [1]:
         shape = shape[:1]
     if len(shape) != len(loops):

@@ -6,9 +6,9 @@ from functools import cache
 from math import prod
 from typing import NamedTuple
 
-from ropewalk.kernel import Bounds
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.mapping import Cause, Hazard, Mapping
+from ropewalk.statements import Bounds
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Prediction:
 
 
 def predict(mapping: Mapping, bounds: Bounds) -> Prediction:
+    bounds = mapping.command(bounds)
     compute = compute_steps(mapping, bounds)
     return Prediction(
         compute=compute,
@@ -55,6 +56,7 @@ def least_cycles(mapping: Mapping, bounds: Bounds) -> int:
 
 def binding_hazard(mapping: Mapping, bounds: Bounds) -> Hazard | None:
     """The hazard that would cost the most idle tokens on its own, if any costs one."""
+    bounds = mapping.command(bounds)
     steps = {hazard: _steps(mapping, bounds, [hazard]) for hazard in mapping.hazards}
     worst = max(steps, key=steps.__getitem__, default=None)
     return worst if worst and steps[worst] > compute_steps(mapping, bounds) else None

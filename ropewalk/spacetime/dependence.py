@@ -7,19 +7,25 @@ from itertools import combinations
 import islpy as isl
 
 from ropewalk.errors import InputError
-from ropewalk.kernel import Access, Affine, Kernel
+from ropewalk.kernel import Kernel
+from ropewalk.statements import Access, Affine
 
 Distance = dict[str, int]
 
 
 def candidates(kernel: Kernel) -> list[tuple[str, ...]]:
-    """The legal choices of space loops, numbered as AutoSA does: each loop, then each pair."""
+    return list(presets(kernel).values())
+
+
+def presets(kernel: Kernel) -> dict[str, tuple[str, ...]]:
+    """The choices of space loops, numbered as AutoSA does: each loop, then each pair. Untiled, one loop is time."""
     loops = [loop for loop in kernel.loops if blocking_distance(kernel, loop) is None]
-    return [*combinations(loops, 1), *combinations(loops, 2)]
+    every = [*combinations(loops, 1), *combinations(loops, 2)]
+    return {f"ST{n}": x for n, x in enumerate(every) if kernel.is_sum or len(x) == len(kernel.loops) - 1}
 
 
 def blocking_distance(kernel: Kernel, loop: str) -> Distance | None:
-    """A dependence that does not go to the same PE or the next, were `loop` laid out in space."""
+    """A dependence of a sum that does not go to the same PE or the next, were `loop` laid out in space."""
     name = f"d{list(kernel.loops).index(loop)}"
     return _sample(kernel, f"{name} < 0 or {name} > 1")
 
@@ -55,6 +61,8 @@ def coordinates(points: isl.Set | isl.UnionSet, loops: Iterable[str]) -> dict[st
 
 
 def _sample(kernel: Kernel, condition: str) -> Distance | None:
+    if not kernel.is_sum:
+        return None
     # A job may lengthen a reduction, so one of length 1 must not hide its dependence.
     loops = tuple((loop, n if kernel.output.uses(loop) else max(n, 2)) for loop, n in kernel.loops.items())
     names = ", ".join(f"d{n}" for n in range(len(loops)))

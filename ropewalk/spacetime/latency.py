@@ -9,8 +9,6 @@ DSP_BITS = 18
 
 # From the command beat to the first token: bounds, counters, point register, token register.
 FIRST_TOKEN = 4
-# The same where every point is a token.
-FIRST_POINT = 3
 # Bits of a quotient that one stage finds.
 QUOTIENT_BITS = 2
 # From a port to the corner PE: the edge's register and the PE's own.

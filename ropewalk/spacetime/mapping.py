@@ -5,75 +5,25 @@ the job and level `len(digits)` is a single step. A *group* is a run of the inne
 visits each of its accumulators once. A *pass* is a run of the reduction digits around a group.
 """
 
-from collections.abc import Mapping as Table
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from math import prod
 
 from ropewalk.dtypes import F32, ElementType
-from ropewalk.kernel import Access, OutputStage, Statement, SumDigit
+from ropewalk.kernel import OutputStage, SumDigit
 from ropewalk.spacetime import latency
-
-
-@dataclass(frozen=True)
-class Digit:
-    """A loop's index is the sum of digit x weight. Its outermost digit has no extent: the job ends it."""
-
-    loop: str
-    weight: int
-    extent: int | None = None
-
-
-@dataclass(frozen=True)
-class Axis:
-    """`hop` is the cycles between neighbours. A 1-D array has a second axis of one PE and no loop."""
-
-    loop: str | None
-    pes: int
-    hop: int = 1
-
-
-@dataclass(frozen=True)
-class Simd:
-    loop: str | None = None
-    lanes: int = 1
-
-
-class Movement(StrEnum):
-    PASSED = "passed"  # an input with a lane for each line of PEs
-    SHARED = "shared"  # an input that enters at the corner and reaches every PE
-    RESIDENT = "resident"  # an input that is loaded into its PE
-    SUMMED = "summed"  # an output that each PE of a line adds to
-    DRAINED = "drained"  # an output that stays in its PE until it is finished
-
-
-@dataclass(frozen=True)
-class Flow:
-    """How one access crosses its port and the grid.
-
-    A bias or a scale meets the output at the grid's edge, beat for beat, and so has the output's movement.
-    """
-
-    name: str
-    access: Access
-    type: ElementType
-    movement: Movement
-    along: int  # the axis that its words travel on
-    lanes: int  # lines of PEs with words of their own
-    words: int  # elements per lane: the SIMD lanes, if it uses that loop
-    window: int = 0  # resident: the level of the run that one load serves
-    depth: int = 1  # resident: loads per PE and window
-
-    @property
-    def lane_bits(self) -> int:
-        return self.words * self.type.bits
+from ropewalk.spacetime.fabric import Fabric, Position
+from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd
+from ropewalk.spacetime.sum_fabric import sum_fabric
+from ropewalk.statements import Bounds, Statement
 
 
 class Cause(StrEnum):
     RING = "ring"
     LOAD = "load"
     DRAIN = "drain"
+    STEP = "step"  # a statement computes on what it gave in the step before
 
 
 @dataclass(frozen=True)
@@ -91,7 +41,7 @@ class Hazard:
 
 @dataclass(frozen=True)
 class Stages:
-    """When a PE acts on a token, in cycles after its operands arrive."""
+    """When a sum's PE acts on a token, in cycles after its operands arrive."""
 
     factors: tuple[int, ...]  # each factor meets a multiplier
     read: int  # the ring is read
@@ -99,26 +49,51 @@ class Stages:
     add: int
     sum: int  # the adder's result is in its register
     drain: int  # a held result joins the drain chain
+    leaves: int  # a sum goes to the next PE
 
 
 @dataclass(frozen=True)
 class Mapping:
+    """`loops` are those whose bounds a job's command holds."""
+
     loops: tuple[str, ...]
-    statement: Statement
-    types: Table[str, ElementType]
-    accumulate: bool
+    statements: tuple[Statement, ...]
     axes: tuple[Axis, Axis]
     simd: Simd
     digits: tuple[Digit, ...]
-    factors: tuple[Flow, ...]
-    output: Flow  # in the accumulator's type
+    operands: tuple[Flow, ...]
+    outputs: tuple[Flow, ...]  # a sum's is in the accumulator's type
+    reductions: tuple[str, ...] = ()
+    accumulate: bool = False
     output_stage: OutputStage | None = None
     bias: Flow | None = None
     scale: Flow | None = None
     packed: bool = False  # each two SIMD lanes share a multiplier
+    # Guarded statements are not tiled, so their loops have greatest bounds, and their PEs are placed and timed in turn.
+    largest: Bounds = field(default_factory=dict)
+    placed: Fabric | None = None
+    spacing: Hazard | None = None
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        """A sum's is drawn up only when it is asked for, as a search weighs thousands of mappings without it."""
+        return self.placed or sum_fabric(self)
+
+    @property
+    def output(self) -> Flow:
+        """A sum's only one."""
+        return self.outputs[0]
+
+    def command(self, bounds: Bounds, problems: int = 1) -> dict[str, int]:
+        """Where the kernel is not tiled, the outermost of `loops` is not the kernel's, and counts whole problems."""
+        return {loop: bounds.get(loop, problems) for loop in self.loops}
+
+    def offset(self, position: Position) -> int:
+        """Cycles by which a PE lags the near corner."""
+        return position[0] * self.axes[0].hop + position[1] * self.axes[1].hop
 
     def reduces(self, loop: str | None) -> bool:
-        return loop is not None and not self.statement.output.uses(loop)
+        return loop in self.reductions
 
     def width(self, loop: str) -> int:
         """How many values of a loop one step covers."""
@@ -143,7 +118,7 @@ class Mapping:
 
     @property
     def macs(self) -> int:
-        return self.axes[0].pes * self.axes[1].pes * self.simd.lanes
+        return len(self.placed.pes) if self.placed else self.axes[0].pes * self.axes[1].pes * self.simd.lanes
 
     @property
     def drains(self) -> bool:
@@ -187,6 +162,11 @@ class Mapping:
                 pitch *= self.digits[level].extent or 1
         return pitches
 
+    @property
+    def step_pitches(self) -> dict[int, int]:
+        """As `ring_pitches`, for the step of a problem, which guards read."""
+        return {len(self.digits) - 1: 1} if self.placed else {}
+
     @cached_property
     def ring_depth(self) -> int:
         return prod(self.digits[level].extent or 1 for level in self.ring_pitches)
@@ -221,7 +201,7 @@ class Mapping:
     @property
     def inputs(self) -> tuple[Flow, ...]:
         """What enters the grid."""
-        return (*self.factors, self.initial) if self.initial else self.factors
+        return (*self.operands, self.initial) if self.initial else self.operands
 
     @property
     def stage_inputs(self) -> tuple[Flow, ...]:
@@ -232,9 +212,13 @@ class Mapping:
         return (*self.inputs, *self.stage_inputs)
 
     @cached_property
+    def output_ports(self) -> tuple[Flow, ...]:
+        """The outputs in their final type."""
+        return (replace(self.output, type=self.output_stage.type),) if self.output_stage else self.outputs
+
+    @property
     def output_port(self) -> Flow:
-        """The output in its final type."""
-        return replace(self.output, type=self.output_stage.type) if self.output_stage else self.output
+        return self.output_ports[0]
 
     @property
     def working_type(self) -> ElementType:
@@ -265,36 +249,39 @@ class Mapping:
             hazards.append(Hazard(Cause.RING, output, self.group_level, self.ring_latency))
         if self.drains:
             hazards.append(Hazard(Cause.DRAIN, output, self.pass_level, self.chain(self.output) * self.group_size))
-        return tuple(hazard for hazard in hazards if hazard.min_steps > 1)
+        return tuple(hazard for hazard in (*hazards, self.spacing) if hazard and hazard.min_steps > 1)
 
     @cached_property
     def stages(self) -> Stages:
         element = self.output.type
-        factors, product, ready = [0], self.factors[0].type, 0
-        for factor in self.factors[1:]:
+        factors, product, ready = [0], self.operands[0].type, 0
+        for factor in self.operands[1:]:
             factors.append(ready)
             ready += latency.multiply(product, factor.type)
             product = element
         add = ready + latency.tree(element, self.tree_terms)
         total = add + latency.add(element)
+        drain = total + (self.group_size > 1)
         return Stages(
             factors=tuple(factors),
             read=add - max(self.store_latency - 1, 0),
             inject=add - min(self.store_latency, 1),
             add=add,
             sum=total,
-            drain=total + (self.group_size > 1),
+            drain=drain,
+            leaves=drain + 1 if self.drains else total,
         )
 
     @property
     def skew(self) -> int:
-        """Cycles by which the far corner lags the near one."""
-        return sum((axis.pes - 1) * axis.hop for axis in self.axes)
+        """Cycles by which the farthest PE lags the near corner."""
+        return max(map(self.offset, self.placed.pes if self.placed else [(self.axes[0].pes - 1, self.axes[1].pes - 1)]))
 
-    @property
+    @cached_property
     def grid_transit(self) -> int:
-        """From the issue of a token to the exit of its sums from the grid."""
-        return latency.ENTRY + self.skew + (self.stages.drain + 1 if self.drains else self.stages.sum)
+        """From the issue of a token to the exit of its results from the grid."""
+        leaves = max(x.stage for x in self.placed.exits) if self.placed else self.stages.leaves
+        return latency.ENTRY + self.skew + leaves
 
     @property
     def transit(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Mapping as Table
 
 from ropewalk.errors import InputError
 from ropewalk.kernel import Kernel
-from ropewalk.spacetime.mapping import Simd
+from ropewalk.spacetime.flows import Simd
 
 _MOST_BITS = 8
 

@@ -7,32 +7,28 @@ from typing import Any
 from ropewalk.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist
 from ropewalk.spacetime.cycles import binding_hazard, predict
-from ropewalk.spacetime.dependence import candidates
-from ropewalk.spacetime.mapping import Cause, Flow, Mapping, Movement
+from ropewalk.spacetime.dependence import presets
+from ropewalk.spacetime.flows import Flow, Movement
+from ropewalk.spacetime.mapping import Cause, Mapping
+from ropewalk.spacetime.recurrence.choice import legal_arrays
+from ropewalk.spacetime.recurrence.report import details, inner_flows
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 
 
 def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, Any]:
     prediction = predict(mapping, kernel.loops)
-    legal = [
-        {
-            "preset": f"ST{n}",
-            "space": list(loops),
-            "flows": flows(map_kernel(kernel, Schedule(dict.fromkeys(loops, 2), tuple(kernel.loops)))),
-        }
-        for n, loops in enumerate(candidates(kernel))
-    ]
     return {
-        "body": str(kernel.statement),
         "loops": dict(kernel.loops),
-        "candidates": legal,
-        "preset": next(entry["preset"] for entry in legal if set(entry["space"]) == set(schedule.space)),
+        "candidates": [
+            {"preset": name, "space": list(x.space), "flows": flows(x)} for name, x in _legal(kernel).items()
+        ],
+        "preset": next(name for name, loops in presets(kernel).items() if set(loops) == set(schedule.space)),
         **spacetime_keys(kernel, schedule),
         "flows": flows(mapping),
         "reduction_order": [asdict(digit) for digit in mapping.reduction_order],
         **({"output": output_stage(mapping)} if mapping.output_stage else {}),
         "macs": mapping.macs,
-        "accumulators": mapping.accumulators,
+        **({"accumulators": mapping.accumulators} if kernel.is_sum else details(kernel, mapping)),
         "cycles": prediction.cycles,
         "cycles_spent": asdict(prediction),
         "utilization": kernel.iterations / (mapping.macs * prediction.cycles),
@@ -40,8 +36,17 @@ def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, An
     }
 
 
+def _legal(kernel: Kernel) -> dict[str, Mapping]:
+    if not kernel.is_sum:
+        return legal_arrays(kernel)
+    order = tuple(kernel.loops)
+    return {name: map_kernel(kernel, Schedule(dict.fromkeys(x, 2), order)) for name, x in presets(kernel).items()}
+
+
 def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
     """A config's spacetime section that leaves nothing to be chosen."""
+    if not kernel.is_sum:
+        return {"space": dict(schedule.space)}
     return {
         "space": dict(schedule.space),
         "simd": {schedule.simd.loop: schedule.simd.lanes} if schedule.simd.loop else {},
@@ -53,7 +58,8 @@ def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
 
 
 def flows(mapping: Mapping) -> dict[str, dict[str, Any]]:
-    return {flow.name: _describe(mapping, flow) for flow in (*mapping.factors, mapping.output)}
+    operands, outputs = ({x.name: _describe(mapping, x) for x in side} for side in (mapping.operands, mapping.outputs))
+    return operands | (inner_flows(mapping) if mapping.placed else {}) | outputs
 
 
 def output_stage(mapping: Mapping) -> dict[str, Any]:
@@ -82,12 +88,16 @@ def bottleneck(kernel: Kernel, mapping: Mapping) -> str:
             Cause.LOAD: "loading its next values into the PEs takes {} steps, more than it is reused for",
             Cause.RING: "a partial sum takes {} steps to come round, with too few outputs interleaved",
             Cause.DRAIN: "draining finished sums takes {} steps, more than computing the next",
+            Cause.STEP: "each step computes it from the one before, which takes {} cycles",
         }[hazard.cause]
         return f"{hazard.tensor}: {reason.format(hazard.min_steps)}"
     if max(filling, empty_lanes) < 0.1 * prediction.cycles:
         return "compute"
     if filling > empty_lanes:
-        return "fill and drain: the job is short for this grid"
+        remedy = "; give the inputs a first axis of several problems, which follow without a gap"
+        return "fill and drain: the job is short for this grid" + remedy * (not kernel.is_sum)
+    if not kernel.is_sum:
+        return "guards: they leave PEs idle on many steps"
     ragged = [loop for loop, bound in kernel.loops.items() if bound % mapping.width(loop)]
     return f"empty lanes: the bound of {' and '.join(ragged)} does not fill the grid"
 
@@ -97,7 +107,7 @@ def why_chosen(kernel: Kernel, macs: int, finalists: Sequence[Finalist]) -> str:
     winner, *others = finalists
     text = (
         f"{_grid(winner.schedule)} takes {winner.cycles:,} cycles, the fewest of any array with at most {macs} "
-        f"multipliers (with all always busy: {-(-kernel.iterations // macs):,})"
+        f"{'multipliers' if kernel.is_sum else 'PEs'} (with all always busy: {-(-kernel.iterations // macs):,})"
     )
     for other in others:
         text += f". The best on other loops, {_grid(other.schedule)}, "
@@ -116,7 +126,10 @@ def _grid(schedule: Schedule) -> str:
 
 
 def _describe(mapping: Mapping, flow: Flow) -> dict[str, Any]:
-    along = [loop for loop in mapping.space if not flow.access.uses(loop)]
+    ignored = [loop for loop in mapping.space if not flow.access.uses(loop)]
+    along = [loop for loop in [mapping.axes[flow.along].loop] if loop] if mapping.placed else ignored
+    if flow.movement is Movement.COLLECTED:
+        return {"kind": "drained", "along": along, "text": f"leaves along {along[0]}" if along else "leaves each PE"}
     if flow.movement in (Movement.RESIDENT, Movement.DRAINED):
         loop = mapping.axes[flow.along].loop
         done = "loaded" if flow.movement is Movement.RESIDENT else "drained"

@@ -1,13 +1,15 @@
 """Builds the `Mapping` of a kernel under one complete choice of grid, tiles and order."""
 
-from collections.abc import Container, Iterable
 from collections.abc import Mapping as Table
 from dataclasses import dataclass, field
 
-from ropewalk.kernel import Access, Kernel
+from ropewalk.kernel import Kernel
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.mapping import Axis, Digit, Flow, Mapping, Movement, Simd
+from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
+from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.packing import paired
+from ropewalk.spacetime.recurrence.place import place
+from ropewalk.statements import Access
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Schedule:
 
 
 def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
+    if not kernel.is_sum:
+        return place(kernel, schedule.space)
     hop = latency.add(kernel.types[kernel.output.tensor])
     space, simd = paired(kernel, schedule.space, schedule.simd) if schedule.pack else (schedule.space, schedule.simd)
     axes = [Axis(loop, pes, 1 if kernel.output.uses(loop) else hop) for loop, pes in space.items()]
@@ -59,14 +63,14 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
     bias, scale = (flow(next(names), access, with_output=True) if access else None for access in operands)
     return Mapping(
         loops=tuple(kernel.loops),
-        statement=kernel.statement,
-        types=kernel.types,
-        accumulate=kernel.accumulate,
+        statements=kernel.statements,
         axes=grid,
         simd=simd,
         digits=digits,
-        factors=factors,
-        output=flow(kernel.output.tensor, kernel.output, with_output=True),
+        operands=factors,
+        outputs=(flow(kernel.output.tensor, kernel.output, with_output=True),),
+        reductions=kernel.reduction_loops,
+        accumulate=kernel.accumulate,
         output_stage=kernel.stage,
         bias=bias,
         scale=scale,
@@ -101,15 +105,3 @@ def _digits(kernel: Kernel, schedule: Schedule) -> tuple[Digit, ...]:
     residents = resident_factors(kernel, schedule.space)
     inner.sort(key=lambda digit: sum(not access.uses(digit.loop) for access in residents))
     return (*tiles, *(digit for digit in inner if digit.extent != 1))
-
-
-def stream_names(reads: Iterable[Access], tensors: Container[str]) -> list[str]:
-    """A tensor that is read twice has two ports: `A`, then `A_2`."""
-    names: list[str] = []
-    for access in reads:
-        name, copy = access.tensor, 1
-        while name in names or (copy > 1 and name in tensors):
-            copy += 1
-            name = f"{access.tensor}_{copy}"
-        names.append(name)
-    return names

@@ -5,8 +5,11 @@ from math import prod
 import numpy as np
 
 from ropewalk.dtypes import Array
-from ropewalk.kernel import Affine, Bounds
-from ropewalk.spacetime.mapping import Digit, Flow, Mapping, Movement
+from ropewalk.kernel import Kernel
+from ropewalk.spacetime.flows import Digit, Flow, Movement
+from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.recurrence.placement import Placement
+from ropewalk.statements import Affine, Bounds
 
 # In place of an element's index: a lane past a loop's bound, whose value does not matter,
 PADDING = -1
@@ -37,14 +40,25 @@ def lane_digits(mapping: Mapping, flow: Flow) -> list[Digit]:
 
 
 def beat_count(mapping: Mapping, flow: Flow, bounds: Bounds) -> int:
-    digits = beat_digits(mapping, flow)
+    digits, bounds = beat_digits(mapping, flow), mapping.command(bounds)
     finest = {digit.loop: digit.weight for digit, stops in digits if stops}
     whole = prod(digit.extent or 1 for digit, stops in digits if not stops)
     return whole * prod(-(-bounds[loop] // weight) for loop, weight in finest.items())
 
 
-def stream_order(mapping: Mapping, flow: Flow, bounds: Bounds, shape: tuple[int, ...]) -> Array:
+def stream_order(mapping: Mapping, flow: Flow, kernel: Kernel, problems: int = 1) -> Array:
     """[beats, elements]: each element's index in the flattened tensor, or PADDING, or OUTSIDE."""
+    shape = kernel.shape(flow.access.tensor)
+    if kernel.is_sum:
+        return _affine_order(mapping, flow, kernel.loops, shape)
+    # Guards decide which PE of a line has the lane on each step.
+    lanes = Placement(kernel, mapping.space).elements(flow.access).max(axis=(0, 1 + flow.along)).T
+    lanes = np.pad(lanes, ((0, 0), (0, flow.lanes - lanes.shape[1])), constant_values=PADDING)
+    starts = np.arange(problems)[:, None, None] * prod(shape)
+    return np.where(lanes < 0, PADDING, starts + lanes).reshape(-1, flow.lanes)
+
+
+def _affine_order(mapping: Mapping, flow: Flow, bounds: Bounds, shape: tuple[int, ...]) -> Array:
     beats = _count(beat_digits(mapping, flow), bounds)
     lanes = _count([(digit, False) for digit in lane_digits(mapping, flow)], bounds)
 

@@ -16,7 +16,7 @@ from ropewalk.kernel import Kernel
 from ropewalk.spacetime import bus_timing, latency
 from ropewalk.spacetime.box_traffic import BoxTraffic, Transfer
 from ropewalk.spacetime.cycles import Run, first_load, last_drain
-from ropewalk.spacetime.mapping import Flow, Movement
+from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.tile_steps import TileSteps
 from ropewalk.spacetime.tiling import TileMemory, Tiling
 

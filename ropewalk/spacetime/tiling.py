@@ -10,10 +10,12 @@ import numpy as np
 from ropewalk import limits
 from ropewalk.bus import Bus
 from ropewalk.errors import InputError
-from ropewalk.kernel import Access, Affine, Kernel
+from ropewalk.kernel import Kernel
 from ropewalk.spacetime import bus_timing, latency
-from ropewalk.spacetime.mapping import Flow, Mapping
+from ropewalk.spacetime.flows import Flow
+from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.streams import lane_digits
+from ropewalk.statements import Access, Affine
 
 # Where each element of a beat lies in a box, from the first.
 Lanes = tuple[tuple[int, ...], ...]
@@ -127,8 +129,8 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
         half = -(-pitches[0] * extents[0] // banks) * banks
         return TileMemory(flow, boxes, not written and flow.access.tensor in kernel.shapes, pitches, banks, half)
 
-    *factors, outputs = zip(*(statement.accesses for statement in kernel.variants.values()), strict=True)
-    inputs = [*map(memory, mapping.factors, factors), *([memory(mapping.initial, outputs)] if mapping.initial else [])]
+    *factors, outputs = zip(*(statement.accesses for (statement,) in kernel.variants.values()), strict=True)
+    inputs = [*map(memory, mapping.operands, factors), *([memory(mapping.initial, outputs)] if mapping.initial else [])]
     inputs += [memory(flow, [flow.access] * len(outputs)) for flow in mapping.stage_inputs]
     return Tiling(
         mapping, bus, tuple(inputs), memory(mapping.output_port, outputs), kernel.strides, tuple(kernel.variants)

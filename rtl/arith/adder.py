@@ -1,7 +1,5 @@
 """Pipelined adders."""
 
-from collections.abc import Sequence
-
 from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -9,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ropewalk.dtypes import ElementType
 from ropewalk.rtl.arith.bits import add_with_carry, leading_zeros, shift_left, shift_right_sticky
 from ropewalk.rtl.arith.ieee import Unpacked, pack, special
-from ropewalk.rtl.pipeline import Pipeline, delay
+from ropewalk.rtl.pipeline import Pipeline
 from ropewalk.spacetime import latency
 
 
@@ -80,17 +78,3 @@ class Adder(wiring.Component):
             flags=counted["flags"],
         )
         return pack(element, s.flags, s.base, s.total[4:], s.total[3], s.total[:3].any())
-
-
-def sum_tree(m: Module, element: ElementType, terms: Sequence[Value]) -> Value:
-    """Adds neighbours in pairs until one sum is left; an odd one out waits for the next level."""
-    for level in range((len(terms) - 1).bit_length()):
-        sums = []
-        for n in range(len(terms) // 2):
-            m.submodules[f"tree{level}_{n}"] = adder = Adder(element)
-            m.d.comb += [adder.a.eq(terms[2 * n]), adder.b.eq(terms[2 * n + 1])]
-            sums.append(adder.o)
-        if len(terms) % 2:
-            sums.append(delay(m, terms[-1], latency.add(element), f"tree{level}_odd"))
-        terms = sums
-    return terms[0]

@@ -6,12 +6,12 @@ from amaranth.lib.memory import Memory
 from ropewalk.rtl.pipeline import delay
 
 # Below these, flip-flops cost less than a RAM and its counter.
-_LEAST_CYCLES, _LEAST_BITS = 10, 8
+LEAST_CYCLES, _LEAST_BITS = 10, 8
 
 
 def delay_line(m: Module, value: Value, cycles: int, name: str) -> Value:
     """As `delay`, but round a RAM where that pays: not every FPGA makes shift registers of its LUTs."""
-    if cycles < _LEAST_CYCLES or len(value) < _LEAST_BITS:
+    if cycles < LEAST_CYCLES or len(value) < _LEAST_BITS:
         return delay(m, value, cycles, name)
     # The read port and a register after it take two of the cycles.
     behind = cycles - 2

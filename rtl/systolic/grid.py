@@ -1,81 +1,87 @@
 """The PEs, the links between them, and the skew at the edges."""
 
-from itertools import product
+from functools import partial
 from typing import Any
 
-from amaranth import Cat, Module, Value
+from amaranth import Module
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rtl.pipeline import delay
 from ropewalk.rtl.replicate import replicate
-from ropewalk.rtl.systolic.links import at_edge, connect, pe_links, port_name, ring_links
+from ropewalk.rtl.systolic.edge import at_edge, skewed
 from ropewalk.rtl.systolic.pe import ProcessingElement
-from ropewalk.rtl.systolic.stores import Ring
 from ropewalk.rtl.systolic.token import token_layout
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.fabric import Datapath, Position
 from ropewalk.spacetime.mapping import Mapping
 
 
 class Grid(wiring.Component):
     """Takes a token and its input beats on every cycle, and never stalls.
 
-    If the token yields, its output beat is on `o` exactly `mapping.grid_transit` cycles later.
+    If the token yields, its beat of each output is on `o` exactly `mapping.grid_transit` cycles later.
     """
 
     def __init__(self, mapping: Mapping) -> None:
-        self.mapping = mapping
-        beats = data.StructLayout({flow.name: flow.lanes * flow.lane_bits for flow in mapping.inputs})
-        output = mapping.output.lanes * mapping.output.lane_bits
-        super().__init__({"token": In(token_layout(mapping)), "beats": In(beats), "o": Out(output)})
+        self.mapping, self.fabric = mapping, mapping.fabric
+        inputs, outputs = (
+            data.StructLayout({flow.name: flow.lanes * flow.lane_bits for flow in flows})
+            for flows in (mapping.inputs, mapping.outputs)
+        )
+        super().__init__({"token": In(token_layout(mapping)), "beats": In(inputs), "o": Out(outputs)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mapping = self.mapping
-        links = pe_links(mapping, self.token, self.beats)
-        rows, columns = (axis.pes for axis in mapping.axes)
-        names = [f"pe_{row}_{column}" for row, column in product(range(rows), range(columns))]
-        pes = replicate(m, platform, "pe", lambda: ProcessingElement(mapping, links), names)
-        lines = (
-            [pes[n::columns] for n in range(columns)],
-            [pes[n * columns :][:columns] for n in range(rows)],
-        )
-
-        for link in links:
-            # The PE's own register is the last cycle of the entry.
-            for line, value in zip(lines[link.along], at_edge(m, link, mapping.axes, latency.ENTRY - 1), strict=True):
-                _chain(m, line, port_name(link), value)
-
-        output_lines = lines[mapping.output.along]
-        if mapping.drains:
-            ends = [_chain(m, line, "sum", 0) for line in output_lines]
-        else:
-            ends = self._close_rings(m, platform, output_lines)
-        hop = mapping.axes[1 - mapping.output.along].hop
-        deskewed = [delay(m, end, (len(ends) - 1 - n) * hop, f"deskew{n}") for n, end in enumerate(ends)]
-        m.d.comb += self.o.eq(Cat(deskewed))
+        pes = self._place(m, platform)
+        for name, link in self.fabric.links.items():
+            for (row, column), pe in pes.items():
+                before = pes.get((row - link.step[0], column - link.step[1]))
+                if before is not None and hasattr(pe, f"{name}_i"):
+                    m.d.comb += getattr(pe, f"{name}_i").eq(getattr(before, f"{name}_o"))
+            if link.source:
+                self._enter(m, name, pes)
+        if self.fabric.closer:
+            self._close_rings(m, platform, self.fabric.closer, pes)
+        self._leave(m, pes)
         return m
 
-    def _close_rings(self, m: Module, platform: object, lines: list[list[Any]]) -> list[Value]:
-        """Joins the ends of each line of adders through a ring."""
+    def _place(self, m: Module, platform: object) -> dict[Position, Any]:
+        pes: dict[Position, Any] = {}
+        for kind, datapath in enumerate(self.fabric.kinds):
+            places = [position for position, own in self.fabric.pes.items() if own == kind]
+            names = [f"pe_{row}_{column}" for row, column in places]
+            copies = replicate(m, platform, f"pe{kind or ''}", partial(ProcessingElement, self.fabric, datapath), names)
+            pes |= dict(zip(places, copies, strict=True))
+        return pes
+
+    def _enter(self, m: Module, name: str, pes: dict[Position, Any]) -> None:
+        along = self.fabric.links[name].along
+        firsts = {lane: x[0] for lane, x in self.fabric.lines(along).items() if hasattr(pes[x[0]], f"{name}_i")}
+        values = at_edge(m, self.mapping, name, self.token, self.beats) if firsts else []
+        for lane, first in firsts.items():
+            # A line of a triangle starts some hops in.
+            late = first[along] * self.mapping.axes[along].hop
+            entry = skewed(m, self.mapping, values[lane], late, f"entry_{name}_{lane}")
+            m.d.comb += getattr(pes[first], f"{name}_i").eq(entry)
+
+    def _close_rings(self, m: Module, platform: object, closer: Datapath, pes: dict[Position, Any]) -> None:
+        ((sums, _),) = closer.exports
+        lines = self.fabric.lines(self.fabric.links[sums].along)
+        names = [f"ring_{lane}" for lane in lines]
+        rings = replicate(m, platform, "ring", partial(ProcessingElement, self.fabric, closer), names)
+        for name in closer.arrivals:
+            if name == sums:
+                values = [getattr(pes[line[-1]], f"{sums}_o") for line in lines.values()]
+            else:
+                values = at_edge(m, self.mapping, name, self.token, self.beats)
+            m.d.comb += [getattr(ring, f"{name}_i").eq(value) for ring, value in zip(rings, values, strict=True)]
+        for ring, line in zip(rings, lines.values(), strict=True):
+            m.d.comb += getattr(pes[line[0]], f"{sums}_i").eq(getattr(ring, f"{sums}_o"))
+
+    def _leave(self, m: Module, pes: dict[Position, Any]) -> None:
         mapping = self.mapping
-        links = ring_links(mapping, self.token, self.beats)
-        controls = {link.name: at_edge(m, link, mapping.axes, latency.ENTRY) for link in links}
-        rings = replicate(
-            m,
-            platform,
-            "ring",
-            lambda: Ring(mapping.output.lane_bits, depth=mapping.ring_depth, latency=mapping.store_latency),
-            [f"ring_{n}" for n in range(len(lines))],
-        )
-        for n, (line, ring) in enumerate(zip(lines, rings, strict=True)):
-            m.d.comb += connect(ring, "ring", {name: values[n] for name, values in controls.items()})
-            m.d.comb += ring.i.eq(_chain(m, line, "sum", ring.o))
-        return [ring.i for ring in rings]
-
-
-def _chain(m: Module, line: list[Any], port: str, value: Value | int) -> Value:
-    for pe in line:
-        m.d.comb += getattr(pe, f"{port}_i").eq(value)
-        value = getattr(pe, f"{port}_o")
-    return value
+        for flow, (name, stage) in zip(mapping.outputs, self.fabric.exits, strict=True):
+            for lane, last in self.fabric.ends(name).items():
+                early = mapping.grid_transit - (latency.ENTRY + mapping.offset(last) + stage)
+                deskewed = skewed(m, mapping, getattr(pes[last], f"{name}_o"), early, f"deskew_{name}_{lane}")
+                m.d.comb += self.o[flow.name].word_select(lane, flow.lane_bits).eq(deskewed)

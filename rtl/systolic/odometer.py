@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ropewalk import limits
 from ropewalk.rtl.pipeline import named
-from ropewalk.spacetime.mapping import Digit
+from ropewalk.spacetime.flows import Digit
 
 
 class Odometer(wiring.Component):

@@ -9,7 +9,8 @@ from amaranth.lib.wiring import In, Out
 from ropewalk.rtl.pipeline import named
 from ropewalk.rtl.systolic.counters import Countdown, Transfer
 from ropewalk.rtl.systolic.token import token_layout, transfer_layout
-from ropewalk.spacetime.mapping import Cause, Flow, Mapping, Movement
+from ropewalk.spacetime.flows import Flow, Movement
+from ropewalk.spacetime.mapping import Cause, Mapping
 
 
 class Pacer(wiring.Component):
@@ -72,6 +73,7 @@ class Pacer(wiring.Component):
             token.live.eq(point.live),
             token.address.eq(point.sums.address),
             token.member.eq(point.sums.member),
+            token.step.eq(point.sums.step),
         ]
         for n, flow in enumerate(mapping.inputs):
             if flow.movement is Movement.RESIDENT:

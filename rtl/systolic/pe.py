@@ -1,102 +1,100 @@
 """The processing element."""
 
-from collections.abc import Mapping as Table
-from collections.abc import Sequence
+from collections import defaultdict
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rtl.arith.adder import Adder, sum_tree
+from ropewalk.rtl.arith.adder import Adder
+from ropewalk.rtl.arith.divider import Divider
 from ropewalk.rtl.arith.multiplier import Multiplier
 from ropewalk.rtl.arith.packed import PackedMultiplier
-from ropewalk.rtl.pipeline import delay
-from ropewalk.rtl.systolic.links import Link, connect, port_name
-from ropewalk.rtl.systolic.stores import Bank, Resident, Ring
-from ropewalk.spacetime.mapping import Flow, Mapping, Movement
+from ropewalk.rtl.memory.delay_line import delay_line
+from ropewalk.rtl.pipeline import named
+from ropewalk.rtl.systolic.stores import Bank, Hold, Resident, Ring
+from ropewalk.spacetime import fabric as units
+from ropewalk.spacetime.fabric import Datapath, Fabric, Tap, Unit
 
 
 class ProcessingElement(wiring.Component):
-    """Multiplies its operands and adds the product to a sum, once a cycle. It has no reset and no counter.
+    """A datapath, node for node. It takes a token a cycle, and has no reset and no counter.
 
-    Each link enters at `<link>_i` and leaves at `<link>_o` one hop later. `sum_i` and `sum_o` carry the
-    running sum if the output travels, and finished sums on their way out if it stays.
+    Each link that it reads enters at `<link>_i`, and each that it drives leaves at `<link>_o` one hop later.
     """
 
-    def __init__(self, mapping: Mapping, links: Sequence[Link]) -> None:
-        self.mapping, self.links = mapping, links
-        widths = {port_name(link): link.width(mapping.axes) for link in links} | {"sum": mapping.output.lane_bits}
-        members: dict[str, wiring.Member] = {}
-        for name, width in widths.items():
-            members |= {f"{name}_i": In(width), f"{name}_o": Out(width)}
-        super().__init__(members)
+    def __init__(self, fabric: Fabric, datapath: Datapath) -> None:
+        self.links, self.datapath = fabric.links, datapath
+        super().__init__(
+            {f"{name}_i": In(self.links[name].width) for name in datapath.arrivals}
+            | {f"{name}_o": Out(self.links[name].width) for name, _ in datapath.exports}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mapping = self.mapping
-        arrived = {link.name: self._pass_on(m, link) for link in self.links}
-        factors = [_operand(m, flow, f"factor{n}", arrived) for n, flow in enumerate(mapping.factors)]
-        pairs, live = mapping.packed * (mapping.simd.lanes // 2), arrived["live"]
-        terms = [term for n in range(pairs) for term in self._two_products(m, factors, live, 2 * n)]
-        terms += [self._product(m, factors, live, lane) for lane in range(2 * pairs, mapping.simd.lanes)]
-        if mapping.tree_terms > 1:
-            terms = [sum_tree(m, mapping.output.type, terms)]
+        nodes, exports = self.datapath.nodes, self.datapath.exports
+        waits = defaultdict(set)
+        for _, tap in (*(x for node in nodes for x in node.inputs), *exports):
+            waits[tap.node].add(tap.wait)
 
-        if not mapping.drains:
-            m.d.comb += self.sum_o.eq(self._add(m, self.sum_i, terms))
-            return m
-
-        width = mapping.output.lane_bits
-        m.submodules.ring = ring = Ring(width, depth=mapping.ring_depth, latency=mapping.store_latency)
-        m.submodules.hold = hold = Bank(width, mapping.group_size, registered=mapping.group_size > 1)
-        total = self._add(m, ring.o, terms)
-        m.d.comb += [ring.i.eq(total), hold.i.eq(total)]
-        m.d.comb += connect(ring, "ring", arrived) + connect(hold, "hold", arrived)
-        if mapping.initial:
-            m.d.comb += ring.initial.eq(_operand(m, mapping.initial, "initial", arrived))
-        m.d.comb += self.sum_o.eq(delay(m, Mux(arrived["drain"], hold.o, self.sum_i), 1, "draining"))
+        taps: dict[Tap, Value] = {}
+        driven = [(getattr(self, f"{link}_o"), tap) for link, tap in exports]
+        for n, node in enumerate(nodes):
+            if (block := _block(node.unit)) is None:
+                name = node.name or f"{type(node.unit).__name__.lower()}{n}"
+                value = self._wire(m, node.unit, name, [taps[tap] for _, tap in node.inputs])
+            else:
+                name = node.name or f"{type(block).__name__.lower()}{n}"
+                m.submodules[name] = block
+                value = Cat(getattr(block, x) for x, member in block.signature.members.items() if member.flow == Out)
+                driven += [(getattr(block, port), tap) for port, tap in node.inputs]
+            # One delay line serves all that wait for a value.
+            waited = 0
+            for wait in sorted(waits[n]):
+                value = taps[Tap(n, wait)] = delay_line(m, value, wait - waited, f"{name}_after{wait}")
+                waited = wait
+        m.d.comb += [port.eq(taps[tap]) for port, tap in driven]
         return m
 
-    def _pass_on(self, m: Module, link: Link) -> Signal:
-        name = port_name(link)
-        # PEs on one diagonal hold the same shared value. Synthesis would merge their registers into a
+    def _wire(self, m: Module, unit: Unit, name: str, inputs: list[Value]) -> Value:
+        match unit:
+            case units.Arrival(link):
+                return self._arrived(m, link)
+            case units.Constant(bits, width):
+                return Const(bits, width)
+            case units.Select():
+                return named(m, Mux(*inputs), name)
+            case units.Word(index, width):
+                return inputs[0].word_select(index, width)
+            case units.Negate(element):
+                negative = inputs[0] ^ (1 << element.bits - 1) if element.is_float else -inputs[0]
+                return named(m, negative[: element.bits], name)
+        return Cat(inputs)
+
+    def _arrived(self, m: Module, name: str) -> Value:
+        link, port = self.links[name], getattr(self, f"{name}_i")
+        if not link.registered:
+            return port
+        # PEs on one diagonal hold the same common value. Synthesis would merge their registers into a
         # net that spans the grid.
-        attrs = {} if link.laned else {"keep": 1}
-        here = Signal(link.width(self.mapping.axes), name=name, reset_less=True, attrs=attrs)
-        m.d.sync += here.eq(getattr(self, f"{name}_i"))
-        hop = self.mapping.axes[link.along].hop
-        m.d.comb += getattr(self, f"{name}_o").eq(delay(m, here, hop - 1, f"{name}_leaving"))
+        here = Signal(link.width, name=name, reset_less=True, attrs={"keep": 1} if link.is_common else {})
+        m.d.sync += here.eq(port)
         return here
 
-    def _product(self, m: Module, factors: Sequence[Value], live: Value, lane: int) -> Value:
-        flows, element = self.mapping.factors, self.mapping.output.type
-        words = [v.word_select(lane % f.words, f.type.bits) for v, f in zip(factors, flows, strict=True)]
-        product, product_type = words[0], flows[0].type
-        for n in range(1, len(flows)):
-            m.submodules[f"multiplier{lane}_{n}"] = multiplier = Multiplier(product_type, flows[n].type, element)
-            m.d.comb += [multiplier.a.eq(product), multiplier.b.eq(words[n])]
-            product, product_type = multiplier.o, element
-        m.d.comb += multiplier.live.eq(live[lane % len(live)])
-        return product
 
-    def _two_products(self, m: Module, factors: Sequence[Value], live: Value, lane: int) -> list[Value]:
-        (a, shared), (b, laned) = sorted(zip(factors, self.mapping.factors, strict=True), key=lambda x: x[1].words)
-        m.submodules[f"multiplier{lane}"] = pair = PackedMultiplier(shared.type, laned.type, self.mapping.output.type)
-        m.d.comb += [pair.a.eq(a), Cat(pair.b0, pair.b1).eq(b[lane * laned.type.bits :]), pair.live.eq(live)]
-        return [pair.o0, pair.o1]
-
-    def _add(self, m: Module, sums: Value, terms: Sequence[Value]) -> Value:
-        element, totals = self.mapping.output.type, []
-        for lane, term in enumerate(terms):
-            m.submodules[f"adder{lane}"] = adder = Adder(element)
-            m.d.comb += [adder.a.eq(term), adder.b.eq(sums.word_select(lane, element.bits))]
-            totals.append(adder.o)
-        return Cat(totals)
-
-
-def _operand(m: Module, flow: Flow, name: str, arrived: Table[str, Value]) -> Value:
-    if flow.movement is not Movement.RESIDENT:
-        return arrived[name]
-    m.submodules[name] = resident = Resident(flow.lane_bits, depth=flow.depth)
-    m.d.comb += connect(resident, name, arrived)
-    return resident.o
+def _block(unit: Unit) -> wiring.Component | None:
+    """None for a unit that is only wires and gates."""
+    match unit:
+        case units.Arithmetic("*", a, b, result, packed):
+            return PackedMultiplier(a, b, result) if packed else Multiplier(a, b, result)
+        case units.Arithmetic(symbol, result=result):
+            return Divider(result) if symbol == "/" else Adder(result)
+        case units.Hold(width, steps):
+            return Hold(width, steps=steps)
+        case units.Resident(width, depth):
+            return Resident(width, depth=depth)
+        case units.Ring(width, depth, latency):
+            return Ring(width, depth=depth, latency=latency)
+        case units.Results(width, depth):
+            return Bank(width, depth, registered=depth > 1)
+    return None

@@ -1,11 +1,11 @@
-"""The three places where the array keeps values: partial sums, resident inputs and finished sums."""
+"""Where the array keeps values: partial sums, resident inputs, finished sums and an earlier step's results."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rtl.pipeline import delay
+from ropewalk.rtl.pipeline import delay, held
 
 
 class Bank(wiring.Component):
@@ -121,4 +121,17 @@ class Resident(wiring.Component):
             with m.If(self.swap):
                 m.d.sync += active.eq(shadow.o)
             m.d.comb += self.o.eq(active)
+        return m
+
+
+class Hold(wiring.Component):
+    """`o` is `i` as it was `steps` cycles with `advance` ago, so a gap between tokens changes nothing."""
+
+    def __init__(self, width: int, *, steps: int) -> None:
+        self.steps = steps
+        super().__init__({"i": In(width), "advance": In(1), "o": Out(width)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.comb += self.o.eq(held(m, self.i, self.advance, self.steps, "kept"))
         return m

@@ -1,8 +1,11 @@
 """What the array is told on each step. Every PE obeys the same tokens, each at its own delay."""
 
+from math import prod
+
 from amaranth.lib import data
 
-from ropewalk.spacetime.mapping import Flow, Mapping
+from ropewalk.spacetime.flows import Flow
+from ropewalk.spacetime.mapping import Mapping
 
 
 def transfer_layout(mapping: Mapping, flow: Flow, depth: int) -> data.StructLayout:
@@ -34,6 +37,7 @@ def token_layout(mapping: Mapping) -> data.StructLayout:
             "address": range(mapping.ring_depth),
             "member": range(mapping.group_size),  # the accumulator's place in a full group
             "result": range(mapping.group_size),  # its place in this group, which may be clipped
+            "step": range(prod(mapping.digits[level].extent or 1 for level in mapping.step_pitches)),
             "drain": transfer_layout(mapping, mapping.output, mapping.group_size),
             "residents": data.StructLayout(loads),
         }

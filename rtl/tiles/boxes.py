@@ -11,7 +11,7 @@ from ropewalk.rtl.tiles.rows import box_layout
 from ropewalk.rtl.tiles.settings import Settings, weighted_sum
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime import tile_timing
-from ropewalk.spacetime.mapping import Digit
+from ropewalk.spacetime.flows import Digit
 from ropewalk.spacetime.tiling import Box, TileMemory
 
 

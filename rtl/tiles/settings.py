@@ -6,10 +6,10 @@ from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 
 from ropewalk import limits
-from ropewalk.kernel import Affine
 from ropewalk.rtl.control.engine import Span
 from ropewalk.rtl.pipeline import one_of
 from ropewalk.spacetime.tiling import Box, TileMemory, Tiling
+from ropewalk.statements import Affine
 from ropewalk.status import Status
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
 from ropewalk import limits
-from ropewalk.kernel import Access
 from ropewalk.rtl.systolic.odometer import Odometer
 from ropewalk.rtl.tiles.settings import Settings
-from ropewalk.spacetime.mapping import Digit
+from ropewalk.spacetime.flows import Digit
+from ropewalk.statements import Access
 
 
 class Walk:

@@ -10,7 +10,7 @@ from support import BF16, CONV, CONV_TYPES, MTTKRP, MTTKRP_TYPES, array, preset,
 import ropewalk
 from ropewalk.picture.canvas import Font
 from ropewalk.picture.text import diagram
-from ropewalk.spacetime.mapping import Movement
+from ropewalk.spacetime.flows import Movement
 
 A, B, C, ROW, COLUMN, SUM = (letter * 48 for letter in "WmMwoQ")
 CONV_LOOPS = dict.fromkeys("orcipq", 2)
@@ -129,7 +129,7 @@ def test_each_pe_shows_its_delay_and_what_stays_in_it(name):
     rows, columns = mapping.axes
     assert {(0, 0), (rows.pes - 1, columns.pes - 1)} <= set(pes(name))
     assert len(pes(name)) <= 25
-    held = sum(flow.movement is Movement.RESIDENT for flow in mapping.factors) + (mapping.ring_pes == 1)
+    held = sum(flow.movement is Movement.RESIDENT for flow in mapping.operands) + (mapping.ring_pes == 1)
     for (row, column), pe in pes(name).items():
         _, delay, *chips = texts(pe)
         assert (delay, len(chips)) == (f"+{row * rows.hop + column * columns.hop}", held)

@@ -33,14 +33,14 @@ def test_a_sum_along_time_spaces_the_tokens(element, interval):
     assert result.output.tolist() == x.cumsum(axis=1).tolist() and result.cycles_per_matrix == 5 * interval
 
 
-def test_a_strict_triangle_may_be_given_as_a_square():
+def test_a_strict_triangle_is_given_as_a_square():
     body = ["R[i] = b[i] if j == 0", "S[j, i] = R[i] if i == j", "S[j, i] = S[j, i - 1] if i > j"]
     body += ["R[i] -= X[i, j] * S[j, i] if i > j", "x[j] = S[j, i] if i == j"]
     solver = design(body, {"j": 3, "i": 3}, element="int8")
     lower, x = np.array([[1, 0, 0], [2, 1, 0], [3, -4, 1]]), np.array([5, 6, 7])
-    given = [(lower, lower @ x), (lower[:, :2], lower @ x), (lower[:2, :2], (lower @ x)[:2])]
+    given = [(lower, lower @ x), (lower[:2, :2], (lower @ x)[:2])]
     jobs = [solver.job({"X": matrix, "b": b}) for matrix, b in given]
-    assert [job.output.tolist() for job in check(solver, jobs).jobs] == [[5, 6, 7], [5, 6, 7], [5, 6]]
+    assert [job.output.tolist() for job in check(solver, jobs).jobs] == [[5, 6, 7], [5, 6]]
 
 
 def test_lu_with_the_rows_in_space_gives_the_same_bits():
@@ -48,6 +48,20 @@ def test_lu_with_the_rows_in_space_gives_the_same_bits():
     ways = ("spacetime.space={j: 3, k: 3}", "spacetime={preset: ST4, shape: [3, 4]}", "spacetime.auto={pes: 6}")
     results = [check(ropewalk.load_design("lu", [*small, way])).jobs[0].outputs for way in ways]
     assert len({(x["L"].tobytes(), x["U"].tobytes()) for x in results}) == 1
+
+
+def test_a_list_that_holds_one_sum_of_products_is_that_sum():
+    listed = ropewalk.load_design("gemm", ["kernel.body=['C[i, j] += A[i, k] * B[k, j]']"])
+    assert listed.mapping == ropewalk.load_design("gemm").mapping
+
+
+@pytest.mark.parametrize("loops", [{"problems": 2, "t": 3}, {"p": 2, "problems": 3}])
+def test_a_loop_may_have_the_name_of_the_commands_first_field(loops):
+    copier, x = (
+        design(["Y[{1}, {0}] = X[{1}, {0}]".format(*loops)], loops, element="int8"),
+        np.arange(24).reshape(4, 3, 2),
+    )
+    assert check(copier, [copier.job({"X": x})]).jobs[0].output.tolist() == x.tolist()
 
 
 TEXTBOOK_LU = [
@@ -80,7 +94,7 @@ COPY = "Y[t, p] = X[t, p]"
         (["Y[t, p] = X[t, p] if p != 1"], {}, "a gap in a line of PEs"),
         (["Y[t, p] = X[t, p] / 2"], {"element": "int8"}, "int8 cannot be divided"),
         (["Y[t, p] = X[t, p] * 0.5"], {"element": "int8"}, "0.5 does not fit int8"),
-        (["X[t, p] += X[t, p]"], {}, "has no input"),
+        (["X[t, p] = X[t, p] + 1"], {}, "has no input"),
         (["Y[t, p, q] = X[t, p, q]"], {"loops": dict.fromkeys("pqt", 2)}, "two elements of X through one lane"),
         ([{"if t": COPY}], {}, "with no colon in it"),
         ([COPY], {"interface": "axi"}, "only interface: stream"),

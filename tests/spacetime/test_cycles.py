@@ -45,6 +45,6 @@ def test_defaults_spend_no_memory_that_saves_no_cycle():
 def test_each_output_crosses_its_port_once(seed):
     design = design_of(random_array(seed))
     mapping, kernel = design.mapping, design.kernel
-    order = stream_order(mapping, mapping.output, kernel.loops, kernel.shape("Y"))
+    order = stream_order(mapping, mapping.output, kernel)
     assert len(order) == beat_count(mapping, mapping.output, kernel.loops)
     assert sorted(order[order != PADDING]) == list(range(order.max() + 1))

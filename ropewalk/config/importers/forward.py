@@ -26,7 +26,7 @@ from ropewalk.config.importers.values import (
     show,
 )
 from ropewalk.dtypes import ElementType
-from ropewalk.kernel import Affine
+from ropewalk.statements import Affine
 
 Shapes = dict[Variable, tuple[int | None, ...]]
 

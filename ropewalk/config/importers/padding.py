@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ropewalk.config.importers.program import Line
 from ropewalk.config.importers.values import ZERO, Binary, Cast, Total, Value, bare, show
-from ropewalk.kernel import Affine, Bounds
+from ropewalk.statements import Affine, Bounds
 
 
 def unguarded(value: Value) -> Value:

@@ -22,7 +22,7 @@ from ropewalk.config.importers.values import (
 )
 from ropewalk.config.importers.zeroing import check_zeroing
 from ropewalk.dtypes import INT32, TYPES
-from ropewalk.kernel import Access, Affine, Statement
+from ropewalk.statements import Access, Affine, Statement
 
 _FORM = "write it as OUT[...] += A[...] * B[...]"
 
@@ -49,7 +49,8 @@ def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
     turned = {c.name for c in counters if c.descends and (written.uses(c.name) or not is_float)}
     reads = [_access(factor, counters, turned, line) for factor in factors]
     free = 2 if is_float else len(reads)
-    statement = Statement(_access(output, counters, turned, line), (*sorted(reads[:free], key=str), *reads[free:]))
+    ordered = (*sorted(reads[:free], key=str), *reads[free:])
+    statement = Statement.summing(_access(output, counters, turned, line), ordered)
 
     loops = {counter.name: counter.count for counter in counters}
     section: dict[str, Any] = {

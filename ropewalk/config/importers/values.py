@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ropewalk.config.importers.program import Line, Unknown, Variable
 from ropewalk.dtypes import ElementType
-from ropewalk.kernel import Affine
+from ropewalk.statements import Affine
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import islpy as isl
 
 from ropewalk.config.importers.forward import Store
 from ropewalk.config.importers.values import Binary, Value, bare, require_known, show
-from ropewalk.kernel import Affine
+from ropewalk.statements import Affine
 
 
 def check_zeroing(stores: Sequence[Store], update: Store) -> None:

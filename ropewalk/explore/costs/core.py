@@ -6,7 +6,8 @@ from ropewalk.dtypes import F32
 from ropewalk.explore.costs.arithmetic import adder, converter, multiplier
 from ropewalk.explore.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.mapping import Digit, Flow, Mapping, Movement
+from ropewalk.spacetime.flows import Digit, Flow, Movement
+from ropewalk.spacetime.mapping import Mapping
 
 _LOOP_COUNTER = Cost(51, 47)
 _PACER = Cost(25, 15)
@@ -30,7 +31,7 @@ def sequencer(mapping: Mapping) -> Cost:
 def arithmetic(mapping: Mapping) -> Cost:
     """Every PE's multipliers and adders."""
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
-    first, second, *others = (flow.type for flow in mapping.factors)
+    first, second, *others = (flow.type for flow in mapping.operands)
     product = multiplier(first, second, element) + total(multiplier(element, x, element) for x in others)
     pairs = mapping.packed * (lanes // 2)
     pe = (lanes - 2 * pairs) * product + pairs * Cost(dsps=1) + _sums_in_luts(mapping) * adder(element)
@@ -64,7 +65,7 @@ def stores(mapping: Mapping) -> Cost:
 def links(mapping: Mapping) -> Cost:
     """What carries operands and controls from PE to PE, and the skew at the edges."""
     stages, output = mapping.stages, mapping.output
-    cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.factors, stages.factors, strict=True))
+    cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.operands, stages.factors, strict=True))
     if mapping.initial:
         cost += _operand(mapping, mapping.initial, stages.inject)
     ring = 1 + bool(mapping.store_latency) * (1 + 2 * bits_for(mapping.ring_depth))
@@ -104,7 +105,7 @@ def _pes(mapping: Mapping) -> int:
 
 def _dsp_adds(mapping: Mapping) -> bool:
     """Whether the first adder after a multiplier is in its DSP block."""
-    element, (*earlier, last) = mapping.output.type, (flow.type for flow in mapping.factors)
+    element, (*earlier, last) = mapping.output.type, (flow.type for flow in mapping.operands)
     return not element.is_float and multiplier(element if earlier[1:] else earlier[0], last, element).dsps == 1
 
 

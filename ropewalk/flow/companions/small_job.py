@@ -9,15 +9,15 @@ import numpy as np
 from ropewalk.design.array import ArrayDesign
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
-from ropewalk.design.recurrence import RecurrenceDesign
 from ropewalk.design.rope import RopeDesign
 from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.design.system import System
 from ropewalk.design.values import random_values
 from ropewalk.isa.commands.tensors import ALIGNMENT
-from ropewalk.kernel import Bounds, Kernel
+from ropewalk.kernel import Kernel
 from ropewalk.spacetime.cycles import predict
 from ropewalk.spacetime.streams import beat_count
+from ropewalk.statements import Bounds
 
 _STEPS = 5
 _CYCLES = 1000
@@ -37,12 +37,11 @@ def small_job(design: Design, rng: np.random.Generator) -> Job | None:
         return next((design.joined({name: job}) for name, job in jobs.items() if job), None)
     if isinstance(design, RopeDesign):
         return _rope_job(design, rng)
-    if isinstance(design, RecurrenceDesign):
-        return design.random_job(rng)
     if isinstance(design, SequencerDesign):
         return design.random_job(rng, words=_WORDS)
     assert isinstance(design, ArrayDesign)
-    return _array_job(design, rng)
+    # A recurrence is not tiled, so its own size is small.
+    return _array_job(design, rng) if design.kernel.is_sum else design.random_job(rng)
 
 
 def _rope_job(design: RopeDesign, rng: np.random.Generator) -> Job:

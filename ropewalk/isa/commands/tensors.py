@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.config.body import NAME
+from ropewalk.config.subscripts import NAME
 from ropewalk.dtypes import ElementType, element_type
 from ropewalk.errors import InputError
 from ropewalk.isa.source import quoted

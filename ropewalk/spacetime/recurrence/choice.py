@@ -1,64 +1,53 @@
-"""The legal arrays of a recurrence, and the one that a config asks for."""
+"""What a spacetime section may say of guarded statements, which are not tiled."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping as Table
 from contextlib import suppress
-from itertools import combinations
 
 from ropewalk import limits
-from ropewalk.config.recurrence import resized
 from ropewalk.config.schema import SpacetimeSection
-from ropewalk.errors import InputError, located
-from ropewalk.recurrence import Recurrence
-from ropewalk.spacetime.recurrence.datapaths import wire
+from ropewalk.errors import InputError
+from ropewalk.kernel import Kernel
+from ropewalk.spacetime.auto import Finalist
+from ropewalk.spacetime.cycles import predict
+from ropewalk.spacetime.dependence import presets
+from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.recurrence.dependences import find_dependences
-from ropewalk.spacetime.recurrence.placement import Placement
-from ropewalk.spacetime.recurrence.plan import Plan
-from ropewalk.spacetime.recurrence.timing import schedule
+from ropewalk.spacetime.recurrence.place import place
+from ropewalk.spacetime.schedule import Schedule
 
 
-def presets(recurrence: Recurrence) -> dict[str, tuple[str, ...]]:
-    """All loops but one are space. The numbers are those that a sum of products over these loops has."""
-    every = [*combinations(recurrence.loops, 1), *combinations(recurrence.loops, 2)]
-    return {f"ST{n}": space for n, space in enumerate(every) if len(space) == len(recurrence.loops) - 1}
-
-
-def legal_plans(recurrence: Recurrence) -> Iterator[tuple[str, Plan]]:
-    dependences = find_dependences(recurrence)
-    for preset, space in presets(recurrence).items():
+def legal_arrays(kernel: Kernel) -> dict[str, Mapping]:
+    """Only placing an array shows whether it is legal."""
+    found = {}
+    for preset, loops in presets(kernel).items():
         with suppress(InputError):
-            if max(recurrence.loops[loop] for loop in space) <= limits.PES_PER_AXIS:
-                yield preset, schedule(wire(Placement(recurrence, space), dependences))
+            if max(kernel.loops[loop] for loop in loops) <= limits.PES_PER_AXIS:
+                found[preset] = place(kernel, {loop: kernel.loops[loop] for loop in loops})
+    return found
 
 
-def choose_plan(recurrence: Recurrence, section: SpacetimeSection) -> tuple[Recurrence, Plan]:
-    """The largest nest that the hardware runs, and its plan."""
+def check_untiled(kernel: Kernel, section: SpacetimeSection, space: Table[str, int]) -> None:
     for key in ("simd", "latency", "tile", "order", "pack"):
         if getattr(section, key):
             raise InputError(f"spacetime.{key}: a list of statements is not tiled, and has one lane a PE; remove it")
-    if section.auto:
-        return recurrence, _quickest(recurrence, section.auto.pes)
-    space, key = section.space, "spacetime.space"
-    if space is None:
-        loops, key = presets(recurrence).get(section.preset or "", ()), "spacetime.preset"
-        if not section.shape or len(loops) != len(section.shape):
-            listed = ", ".join(f"{name} for {' and '.join(x)}" for name, x in presets(recurrence).items())
-            raise InputError(f"{key}: use {listed}, with a size for each of its loops in shape")
-        space = dict(zip(loops, section.shape, strict=True))
-    if set(space) not in map(set, presets(recurrence).values()):
-        raise InputError(f"{key}: name all of the loops {', '.join(recurrence.loops)} but one, which is time")
+    key = "spacetime.shape" if section.preset else "spacetime.space"
+    if space and len(space) != len(kernel.loops) - 1:
+        raise InputError(f"{key}: name all of the loops {', '.join(kernel.loops)} but one, which is time")
     for loop, pes in space.items():
-        if pes < recurrence.loops[loop]:
-            raise InputError(f"{key}: a list of statements is not tiled; give {loop} its {recurrence.loops[loop]} PEs")
-    largest = resized(recurrence, space)
-    dependences = find_dependences(largest)
-    with located(f"{key}: with {' and '.join(space)} in space"):
-        return largest, schedule(wire(Placement(largest, list(space)), dependences))
+        if pes < kernel.loops[loop]:
+            raise InputError(f"{key}: a list of statements is not tiled; give {loop} its {kernel.loops[loop]} PEs")
 
 
-def _quickest(recurrence: Recurrence, pes: int) -> Plan:
-    plans = [plan for _, plan in legal_plans(recurrence)]
-    if not (fitting := [plan for plan in plans if len(plan.wiring.pes) <= pes]):
-        least = min((len(plan.wiring.pes) for plan in plans), default=None)
+def ranked(kernel: Kernel, pes: int) -> list[Finalist]:
+    """The legal arrays of at most so many PEs, from the quickest on."""
+    # A fault of the body is no reason to try another array.
+    find_dependences(kernel)
+    arrays = [
+        Finalist(Schedule(x.space, tuple(kernel.loops)), predict(x, kernel.loops).cycles, x.macs, 0)
+        for x in legal_arrays(kernel).values()
+    ]
+    if not (fitting := [x for x in arrays if x.macs <= pes]):
+        least = min((x.macs for x in arrays), default=None)
         remedy = f"the smallest has {least}" if least else "give space, to see why one is not legal"
         raise InputError(f"spacetime.auto: no legal array has at most {pes} PEs; {remedy}")
-    return min(fitting, key=lambda x: (x.cycles(1, x.wiring.steps), len(x.wiring.pes)))
+    return sorted(fitting, key=lambda x: x.rank)

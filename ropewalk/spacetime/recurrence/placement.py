@@ -1,29 +1,29 @@
 """Lays a recurrence's iterations out on PEs and steps, and finds the side on which each tensor crosses the edge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ropewalk.dtypes import Array
 from ropewalk.errors import InputError
-from ropewalk.kernel import Access
-from ropewalk.recurrence import Recurrence
+from ropewalk.kernel import Kernel
 from ropewalk.spacetime.dependence import describe
+from ropewalk.spacetime.fabric import Position
 from ropewalk.spacetime.recurrence.dependences import Dependence
-from ropewalk.spacetime.recurrence.plan import Edge, Position
+from ropewalk.statements import Access
 
 
 class Placement:
     """Its arrays have three axes: the grid's two, and time."""
 
-    def __init__(self, recurrence: Recurrence, space: Sequence[str]) -> None:
-        self.recurrence, self.space = recurrence, tuple(space)
-        (self.time,) = (loop for loop in recurrence.loops if loop not in space)
-        self.active = [self.laid_out(x) for x in recurrence.active]
-        self.occupied = self.laid_out(recurrence.domain).any(axis=2)
+    def __init__(self, kernel: Kernel, space: Iterable[str]) -> None:
+        self.kernel, self.space = kernel, tuple(space)
+        (self.time,) = (loop for loop in kernel.loops if loop not in self.space)
+        self.active = [self.laid_out(x) for x in kernel.points.active]
+        self.occupied = self.laid_out(kernel.points.domain).any(axis=2)
 
     def laid_out(self, values: Array) -> Array:
-        loops = list(self.recurrence.loops)
+        loops = list(self.kernel.loops)
         moved = values.transpose([loops.index(loop) for loop in (*self.space, self.time)])
         return moved if len(self.space) == 2 else moved[:, None]
 
@@ -40,35 +40,37 @@ class Placement:
 
     def sources(self, dependences: Sequence[Dependence]) -> list[Array]:
         """Where each dependence holds. Those of one read come with the latest writer first."""
-        recurrence, found = self.recurrence, []
+        kernel, found = self.kernel, []
         open_reads: dict[tuple[int, Access], Array] = {}
         for x in dependences:
-            earlier = {loop: index - x.distance[loop] for loop, index in recurrence.index.items()}
-            writer = recurrence.statements[x.writer]
-            holds = [(index >= 0) & (index < recurrence.loops[loop]) for loop, index in earlier.items()]
+            earlier = {loop: index - x.distance[loop] for loop, index in kernel.points.index.items()}
+            writer = kernel.statements[x.writer]
+            holds = [(index >= 0) & (index < kernel.loops[loop]) for loop, index in earlier.items()]
             holds += [condition.holds(earlier) for condition in writer.guard]
-            pairs = zip(writer.target.subscripts, x.access.subscripts, strict=True)
-            holds += [written.at(earlier) == read.at(recurrence.index) for written, read in pairs]
-            where = waiting = open_reads.get((x.reader, x.access), recurrence.active[x.reader])
+            pairs = zip(writer.output.subscripts, x.access.subscripts, strict=True)
+            holds += [written.at(earlier) == read.at(kernel.points.index) for written, read in pairs]
+            where = waiting = open_reads.get((x.reader, x.access), kernel.points.active[x.reader])
             for condition in holds:
                 where = where & condition
             open_reads[x.reader, x.access] = waiting & ~where
             found.append(self.laid_out(where))
         return found
 
-    def elements(self, accesses: Sequence[Access]) -> Array:
-        """As `Recurrence.elements`, with a first axis for the accesses."""
-        return np.stack([self.laid_out(self.recurrence.elements(access)) for access in accesses])
+    def elements(self, access: Access) -> Array:
+        """As `Points.elements`, with a first axis for what shares this access's port: all writes of an output do."""
+        points = self.kernel.points
+        accesses = list(points.uses(access.tensor)) if access.tensor in self.kernel.outputs else [access]
+        return np.stack([self.laid_out(points.elements(x)) for x in accesses])
 
-    def edge(self, name: str, link: str, accesses: Sequence[Access]) -> Edge:
-        """Of the axes along which it can travel, the one with the fewest lanes."""
-        elements = self.elements(accesses)
+    def direction(self, access: Access) -> int:
+        """Of the axes along which its port's words can travel, the one with the fewest lanes."""
+        elements = self.elements(access)
         for along in sorted((0, 1), key=lambda along: self.occupied.shape[1 - along]):
             one = elements.max(axis=(0, 1 + along), keepdims=True)
             if ((elements == one) | (elements < 0)).all():
-                return Edge(name, link, tuple(accesses), along)
+                return along
         raise InputError(
-            f"in one step, a line of PEs would need two elements of {accesses[0].tensor} through one lane, whichever "
+            f"in one step, a line of PEs would need two elements of {access.tensor} through one lane, whichever "
             "way it runs; make another loop time, or guard the access so that the PEs take turns"
         )
 

@@ -1,0 +1,70 @@
+"""What a kernel must keep to if it is not a sum of products."""
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from ropewalk import limits
+from ropewalk.config.schema import KernelSection
+from ropewalk.dtypes import ElementType, element_type
+from ropewalk.errors import InputError, located
+from ropewalk.kernel import Kernel
+from ropewalk.statements import Operation, Statement, parts
+
+
+def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:
+    for key in ("shapes", "strides", "accumulate", "output"):
+        if getattr(section, key):
+            raise InputError(
+                f"kernel.{key}: is for a sum of products, and this body is a list of statements; remove it"
+            )
+    if len(kernel.loops) > limits.RECURRENCE_LOOPS:
+        raise InputError(f"kernel.loops: a list of statements takes 2 or {limits.RECURRENCE_LOOPS}; one is time")
+    if not kernel.inputs or not kernel.outputs:
+        lacks = "output, a tensor that is written and never read" if kernel.inputs else "input, which is only read"
+        raise InputError(f"kernel.body: has no {lacks}; add a statement that copies one")
+    if len(types := {element_type(name) for name in section.types.values()}) != 1:
+        raise InputError("kernel.types: a list of statements computes in one type; give that to each input and output")
+    (element,) = types
+    for n, statement in enumerate(kernel.statements):
+        with located(f"kernel.body.{n}"):
+            _check_arithmetic(statement, element)
+    return replace(kernel, types={access.tensor: element for access in kernel.accesses})
+
+
+def check_guards(kernel: Kernel) -> None:
+    """Within these bounds, the guards must keep each port inside its tensor and let no output be written twice."""
+    if max(kernel.loops.values()) > limits.RECURRENCE_STEPS or prod(kernel.loops.values()) > limits.RECURRENCE_POINTS:
+        raise InputError(
+            f"kernel.loops: a list of statements is not tiled, so a bound is at most {limits.RECURRENCE_STEPS:,}, "
+            f"and their product at most {limits.RECURRENCE_POINTS:,}"
+        )
+    if not kernel.iterations:
+        raise InputError("kernel.body: no statement ever runs; check the guards and kernel.domain")
+    for tensor in (*kernel.inputs, *kernel.outputs):
+        for access, where in kernel.points.uses(tensor).items():
+            if (least := min(int(kernel.points.values(x)[where].min(initial=0)) for x in access.subscripts)) < 0:
+                raise InputError(f"kernel.body: {access} reaches index {least}; add a guard")
+        if 0 in kernel.shape(tensor):
+            raise InputError(f"kernel.body: no statement with {tensor} ever runs; check the guards and the bounds")
+        limits.check_tensor(tensor, kernel.shape(tensor))
+    for tensor in kernel.outputs:
+        _check_written_once(kernel, tensor)
+
+
+def _check_arithmetic(statement: Statement, element: ElementType) -> None:
+    for part in () if element.is_float else parts(statement.value):
+        if isinstance(part, Operation) and part.symbol == "/":
+            raise InputError(f"{element} cannot be divided; use f16, bf16 or f32")
+        if isinstance(part, float) and not (part.is_integer() and int(part) in element.values):
+            raise InputError(f"{part:g} does not fit {element}; use a whole number in its range")
+
+
+def _check_written_once(kernel: Kernel, tensor: str) -> None:
+    writers = zip(kernel.statements, kernel.points.active, strict=True)
+    written = [kernel.points.elements(x.output)[active] for x, active in writers if x.output.tensor == tensor]
+    elements, counts = np.unique(np.concatenate(written), return_counts=True)
+    for flat in elements[counts > 1][:1]:
+        index = [int(n) for n in np.unravel_index(flat, kernel.shape(tensor))]
+        raise InputError(f"kernel.body: the output {tensor}{index} is written more than once; narrow a guard")

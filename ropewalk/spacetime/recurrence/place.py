@@ -1,0 +1,50 @@
+"""The `Mapping` of guarded statements: a PE for each value of the space loops, and a token for each step of time."""
+
+from collections.abc import Mapping as Table
+from dataclasses import replace
+
+from ropewalk.config.guards import check_guards
+from ropewalk.errors import located
+from ropewalk.kernel import Kernel
+from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
+from ropewalk.spacetime.mapping import Cause, Hazard, Mapping
+from ropewalk.spacetime.recurrence.datapaths import wire
+from ropewalk.spacetime.recurrence.dependences import find_dependences
+from ropewalk.spacetime.recurrence.placement import Placement
+from ropewalk.spacetime.recurrence.timing import timed
+from ropewalk.statements import Access
+
+
+def place(kernel: Kernel, space: Table[str, int]) -> Mapping:
+    largest = replace(kernel, loops={**kernel.loops, **space})
+    check_guards(largest)
+    placement, dependences = Placement(largest, space), find_dependences(largest)
+    shape, time, steps = placement.occupied.shape, placement.time, largest.loops[placement.time]
+
+    def flow(name: str, access: Access, movement: Movement) -> Flow:
+        along = placement.direction(access)
+        return Flow(name, access, kernel.result_type, movement, along, lanes=shape[1 - along], words=1)
+
+    reads = [access for name in kernel.inputs for access in largest.points.uses(name)]
+    names = stream_names(reads, {*kernel.inputs, *kernel.outputs})
+    with located(f"spacetime: with {' and '.join(space)} in space"):
+        operands = tuple(flow(name, access, Movement.PASSED) for name, access in zip(names, reads, strict=True))
+        outputs = tuple(flow(x, next(iter(largest.points.uses(x))), Movement.COLLECTED) for x in kernel.outputs)
+        timing = timed(wire(placement, dependences, operands, outputs))
+    problems = "problems"
+    while problems in kernel.loops:
+        problems += "_"
+    loops = (*space, None)
+    digits = (Digit(problems, 1), Digit(time, steps), Digit(time, 1, steps))
+    return Mapping(
+        loops=(problems, time),
+        statements=kernel.statements,
+        axes=(Axis(loops[0], shape[0], timing.hops[0]), Axis(loops[1], shape[1], timing.hops[1])),
+        simd=Simd(),
+        digits=digits,
+        operands=operands,
+        outputs=outputs,
+        largest=largest.loops,
+        placed=timing.fabric,
+        spacing=Hazard(Cause.STEP, timing.slowest, len(digits), timing.interval),
+    )

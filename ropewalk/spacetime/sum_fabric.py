@@ -1,0 +1,184 @@
+"""The fabric of a sum of products: one kind of PE, which multiplies its operands and adds the product to a sum.
+
+Each link leaves the edge already delayed to the stage where PEs use it, so a PE only passes it on.
+"""
+
+from itertools import product
+from typing import TYPE_CHECKING
+
+from ropewalk.spacetime import latency
+from ropewalk.spacetime.fabric import (
+    STEPS,
+    Arithmetic,
+    Beat,
+    Datapath,
+    Draft,
+    Exit,
+    Fabric,
+    Field,
+    Join,
+    Link,
+    Live,
+    Resident,
+    Results,
+    Ring,
+    Select,
+    Slot,
+    Source,
+    Tap,
+    Word,
+)
+from ropewalk.spacetime.flows import Flow, Movement
+
+if TYPE_CHECKING:
+    from ropewalk.spacetime.mapping import Mapping
+
+# The running sum if the output travels, and finished sums on their way out if it stays.
+_SUM = "sum"
+
+
+def sum_fabric(mapping: "Mapping") -> Fabric:
+    stages, output = mapping.stages, mapping.output
+    stage = stages.drain if mapping.drains else stages.add
+    links = {_SUM: Link(output.lane_bits, STEPS[output.along], stage=stage, registered=False)}
+    pe, closer = _Element(mapping, links, in_grid=True), None
+    terms = pe.terms()
+    if mapping.drains:
+        ring = pe.ring(pe.fastest)
+        total = pe.added(ring, terms)
+        pe.feed(ring, i=total)
+        kind = pe.sending(Tap(pe.drained(total).node, stages.leaves - stages.drain))
+    else:
+        kind = pe.sending(pe.added(pe.arrival(_SUM), terms))
+        edge = _Element(mapping, links, in_grid=False)
+        ring = edge.ring(output.along)
+        edge.feed(ring, i=edge.arrival(_SUM))
+        closer = edge.sending(ring)
+    rows, columns = (range(axis.pes) for axis in mapping.axes)
+    return Fabric(links, (kind,), dict.fromkeys(product(rows, columns), 0), (Exit(_SUM, stages.leaves),), closer)
+
+
+class _Element(Draft):
+    """Adds the links that it needs to `links`."""
+
+    def __init__(self, mapping: "Mapping", links: dict[str, Link], *, in_grid: bool) -> None:
+        super().__init__()
+        self.mapping, self.links, self.in_grid = mapping, links, in_grid
+        self.fastest = min((1, 0), key=lambda n: mapping.axes[n].hop)
+        self.passed: dict[str, Tap] = {}
+
+    def sending(self, sums: Tap) -> Datapath:
+        return self.datapath([*self.passed.items(), (_SUM, sums)])
+
+    def terms(self) -> list[Tap]:
+        """What a step adds to each of the PE's sums."""
+        mapping, live = self.mapping, self._live()
+        stages = zip(mapping.operands, mapping.stages.factors, strict=True)
+        factors = [self._operand(flow, f"factor{n}", stage) for n, (flow, stage) in enumerate(stages)]
+        pairs = mapping.packed * (mapping.simd.lanes // 2)
+        terms = [term for n in range(pairs) for term in self._two_products(factors, live, 2 * n)]
+        terms += [self._product(factors, live, lane) for lane in range(2 * pairs, mapping.simd.lanes)]
+        return [self._tree(terms)] if mapping.tree_terms > 1 else terms
+
+    def added(self, sums: Tap, terms: list[Tap]) -> Tap:
+        bits = self.mapping.output.type.bits
+        totals = [self._adder(f"adder{n}", term, self.add(Word(n, bits), i=sums)) for n, term in enumerate(terms)]
+        return self.add(Join(), "", **{f"word{n}": total for n, total in enumerate(totals)})
+
+    def ring(self, along: int) -> Tap:
+        """Its controls are timed for the first PE on it."""
+        mapping, stages = self.mapping, self.mapping.stages
+        ports = self._fields("ring", along, stages.inject, first=(("first",), 2))
+        if mapping.store_latency:
+            closes = stages.sum + (mapping.ring_pes - 1) * mapping.axes[along].hop
+            address = (("address",), mapping.ring_depth)
+            ports |= self._fields("ring", along, stages.read, read_address=address)
+            ports |= self._fields("ring", along, closes, write=(("compute",), 2), write_address=address)
+        if mapping.initial:
+            ports["initial"] = self._operand(mapping.initial, "initial", stages.inject)
+        return self.add(Ring(mapping.output.lane_bits, mapping.ring_depth, mapping.store_latency), "ring", **ports)
+
+    def drained(self, total: Tap) -> Tap:
+        mapping, size = self.mapping, self.mapping.group_size
+        ports = self._fields(
+            "hold",
+            self.fastest,
+            mapping.stages.sum,
+            write=(("release",), 2),
+            write_address=(("result",), size),
+            read_address=(("drain", "word"), size),
+        )
+        held = self.add(Results(mapping.output.lane_bits, size), "hold", i=total, **ports)
+        turn = self._link("drain", 1, 1 - mapping.output.along, Slot(("drain",)), mapping.stages.drain)
+        return self.add(Select(), "draining", when=turn, then=held, otherwise=self.arrival(_SUM))
+
+    def _link(self, name: str, width: int, along: int, source: Source, stage: int) -> Tap:
+        self.links[name] = Link(width, STEPS[along], source, stage, registered=self.in_grid)
+        arrived = self.arrival(name)
+        if self.in_grid:
+            self.passed[name] = Tap(arrived.node, self.mapping.axes[along].hop - 1)
+        return arrived
+
+    def _fields(self, store: str, along: int, stage: int, **ports: tuple[tuple[str, ...], int]) -> dict[str, Tap]:
+        """Each port is given its field of the token, and how many values that takes."""
+        return {
+            port: self._link(f"{store}_{port}", (values - 1).bit_length(), along, Field(path), stage)
+            for port, (path, values) in ports.items()
+            if values > 1
+        }
+
+    def _live(self) -> Tap:
+        """It runs across the reduction axis, so that the edge can decode it."""
+        mapping = self.mapping
+        along = next((1 - n for n, axis in enumerate(mapping.axes) if mapping.reduces(axis.loop)), self.fastest)
+        return self._link("live", mapping.tree_terms, along, Live(), mapping.stages.factors[-1])
+
+    def _operand(self, flow: Flow, name: str, stage: int) -> Tap:
+        if flow.movement is not Movement.RESIDENT:
+            beat = Beat(flow.name, laned=flow.movement is Movement.PASSED)
+            return self._link(name, flow.lane_bits, flow.along, beat, stage)
+        own = ("residents", flow.name)
+        ports = {
+            "i": self._link(f"{name}_word", flow.lane_bits, flow.along, Beat(flow.name), stage - 1),
+            "take": self._link(f"{name}_take", 1, 1 - flow.along, Slot((*own, "load")), stage - 1),
+        }
+        banked = {
+            "bank": ((*own, "bank"), 2),
+            "write_word": ((*own, "load", "word"), flow.depth),
+            "read_word": (("member",), flow.depth),
+        }
+        fields = banked if flow.depth > 1 else {"swap": ((*own, "swap"), 2)}
+        ports |= self._fields(name, self.fastest, stage - 1, **fields)
+        return self.add(Resident(flow.lane_bits, flow.depth), name, **ports)
+
+    def _word(self, factor: Tap, flow: Flow, lane: int) -> Tap:
+        return self.add(Word(lane % flow.words, flow.type.bits), i=factor)
+
+    def _product(self, factors: list[Tap], live: Tap, lane: int) -> Tap:
+        flows, element = self.mapping.operands, self.mapping.output.type
+        words = [self._word(factor, flow, lane) for factor, flow in zip(factors, flows, strict=True)]
+        mask = {"live": self.add(Word(lane % self.mapping.tree_terms, 1), i=live)}
+        value, value_type = words[0], flows[0].type
+        for n in range(1, len(flows)):
+            unit, ports = Arithmetic("*", value_type, flows[n].type, element), mask if n == len(flows) - 1 else {}
+            value, value_type = self.add(unit, f"multiplier{lane}_{n}", a=value, b=words[n], **ports), element
+        return value
+
+    def _two_products(self, factors: list[Tap], live: Tap, lane: int) -> list[Tap]:
+        element = self.mapping.output.type
+        (a, shared), (b, laned) = sorted(zip(factors, self.mapping.operands, strict=True), key=lambda x: x[1].words)
+        b0, b1 = (self._word(b, laned, lane + n) for n in (0, 1))
+        unit = Arithmetic("*", shared.type, laned.type, element, packed=True)
+        both = self.add(unit, f"multiplier{lane}", a=a, b0=b0, b1=b1, live=live)
+        return [self.add(Word(n, element.bits), i=both) for n in (0, 1)]
+
+    def _tree(self, terms: list[Tap]) -> Tap:
+        """Adds neighbours in pairs until one sum is left; an odd one out waits for the next level."""
+        for level in range((len(terms) - 1).bit_length()):
+            odd = [Tap(x.node, x.wait + latency.add(self.mapping.output.type)) for x in terms[len(terms) // 2 * 2 :]]
+            terms = [self._adder(f"tree{level}_{n}", *terms[2 * n : 2 * n + 2]) for n in range(len(terms) // 2)] + odd
+        return terms[0]
+
+    def _adder(self, name: str, a: Tap, b: Tap) -> Tap:
+        element = self.mapping.output.type
+        return self.add(Arithmetic("+", element, element, element), name, a=a, b=b)
