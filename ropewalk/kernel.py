@@ -97,7 +97,7 @@ class Kernel:
     @cached_property
     def points(self) -> Points:
         """For all but a sum, whose iterations are too many to list, and all alike."""
-        return Points(self.loops, self.statements, self.inputs)
+        return Points(self.loops, self.statements)
 
     @property
     def iterations(self) -> int:

@@ -1,6 +1,6 @@
 """Where each guarded statement runs and what it accesses there, iteration by iteration."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -12,8 +12,8 @@ from ropewalk.statements import Access, Affine, Bounds, Statement
 class Points:
     """Its arrays have an axis for each loop: `index` for each loop's value, `active` for where each statement runs."""
 
-    def __init__(self, loops: Bounds, statements: Sequence[Statement], inputs: Container[str]) -> None:
-        self._loops, self._statements, self._inputs = loops, statements, inputs
+    def __init__(self, loops: Bounds, statements: Sequence[Statement]) -> None:
+        self._statements = statements
         everywhere = np.ones(tuple(loops.values()), bool)
         self.index = dict(zip(loops, np.indices(everywhere.shape), strict=True))
         self.active = [reduce(np.logical_and, (x.holds(self.index) for x in s.guard), everywhere) for s in statements]
@@ -32,14 +32,9 @@ class Points:
         return np.broadcast_to(subscript.at(self.index), self.domain.shape)
 
     def shape(self, tensor: str) -> tuple[int, ...]:
-        """The least that holds every access which happens. In an input, a loop that stands alone spans its axis."""
-
-        def size(subscript: Affine, where: Array) -> int:
-            if subscript.lone_loop and tensor in self._inputs and where.any():
-                return self._loops[subscript.lone_loop]
-            return int(self.values(subscript)[where].max(initial=-1)) + 1
-
-        sizes = ([size(x, where) for x in access.subscripts] for access, where in self.uses(tensor).items())
+        """The least that holds every access which happens."""
+        uses = self.uses(tensor).items()
+        sizes = ([int(self.values(x)[where].max(initial=-1)) + 1 for x in access.subscripts] for access, where in uses)
         return tuple(map(max, zip(*sizes, strict=True)))
 
     def elements(self, access: Access) -> Array:

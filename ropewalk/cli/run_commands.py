@@ -142,7 +142,7 @@ def _design(source: str, overrides: list[str] | None, input_file: Path | None) -
         check_tensor_file(input_file)
     with located(source):
         if not input_file and config.kernel and "sequencer" not in config.parts:
-            from ropewalk.design.array import check_size
+            from ropewalk.design.array_sizes import check_size
 
             check_size(build_kernel(config.kernel))
         return ropewalk.build_design(config)

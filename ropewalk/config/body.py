@@ -26,7 +26,8 @@ def parse_body(text: str, loops: Sequence[str], numbers: Mapping[str, int] | Non
     """A statement that must be a sum of products."""
     statement = _Parser(text, loops, _SUM, numbers).statement()
     if not statement.factors:
-        raise ValueError(f"the body must add one product to {statement.output}; {_SUM}, or as a list of statements")
+        otherwise = "" if statement.output in statement.reads else ", or as a list of statements"
+        raise ValueError(f"the body must add one product of tensors to {statement.output}; {_SUM}{otherwise}")
     return statement
 
 

@@ -34,12 +34,9 @@ def build_kernel(section: KernelSection) -> Kernel:
     return kernel
 
 
-def build_sum(section: KernelSection) -> Kernel:
-    """For what works on tiles."""
-    kernel = build_kernel(section)
+def require_sum(kernel: Kernel, consequence: str) -> None:
     if not kernel.is_sum:
-        raise InputError("kernel.body: this needs a sum of products; a list of statements has only interface: stream")
-    return kernel
+        raise InputError(f"kernel.body: a recurrence is not tiled as a sum of products is, {consequence}")
 
 
 def check_bounds(kernel: Kernel) -> None:

@@ -1,4 +1,4 @@
-"""A systolic array, and the sizes of its jobs."""
+"""A systolic array on streams."""
 
 from dataclasses import asdict, replace
 from math import prod
@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.config.nest import build_kernel, build_sum, check_bounds
+from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.schema import Config
 from ropewalk.design.array_job import ArrayJob, random_inputs
+from ropewalk.design.array_sizes import Shape, batch_of, bounds_from, check_shape, resized
 from ropewalk.design.base import Design, Job, Port
 from ropewalk.design.values import convert, require
-from ropewalk.dtypes import Tensors, whole
-from ropewalk.errors import InputError
+from ropewalk.dtypes import Tensors
 from ropewalk.kernel import Kernel
 from ropewalk.spacetime import streams
 from ropewalk.spacetime.choice import Goal, choose_schedule
-from ropewalk.spacetime.dependence import check_uniform
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.report import report, spacetime_keys, why_chosen
 from ropewalk.spacetime.schedule import map_kernel
@@ -28,7 +27,9 @@ class ArrayDesign(Design):
     def __init__(self, config: Config) -> None:
         assert config.kernel and config.spacetime
         self.config = config
-        self.kernel = (build_sum if config.interface == "axi" else build_kernel)(config.kernel)
+        self.kernel = build_kernel(config.kernel)
+        if config.interface == "axi":
+            require_sum(self.kernel, "so it has only interface: stream")
         self.schedule, self._finalists = choose_schedule(self.kernel, config.spacetime, self._goal())
         self.hardware = self.mapping = map_kernel(self.kernel, self.schedule)
         self.macs = self.mapping.macs
@@ -78,22 +79,17 @@ class ArrayDesign(Design):
         problems.
         """
         require(tensors, self.input_names)
-        shapes = {x: tensors[x].shape for x in self.input_names if x in self.kernel.shapes and bounds}
-        first = self.input_names[0]
-        several = not self.kernel.is_sum and tensors[first].ndim == len(self.kernel.shape(first)) + 1
-        batch = tensors[first].shape[:several]
-        if 0 in batch:
-            raise InputError("the inputs' first axis is empty; give at least one problem")
-        kernel = self._resized({**self._bounds_from(tensors, len(batch)), **(bounds or {})}, strides or {}, shapes)
-        for name in self.input_names:
-            if tensors[name].shape != (*batch, *kernel.shape(name)):
-                sizes = ", ".join(f"{loop}: {bound}" for loop, bound in kernel.loops.items())
-                raise InputError(
-                    f"{name} has shape {list(tensors[name].shape)}, but loops {{{sizes}}} need "
-                    f"{[*batch, *kernel.shape(name)]}; change the tensor, kernel.loops or kernel.shapes"
-                )
+        shapes = {name: tensors[name].shape for name in self.input_names}
+        batch = batch_of(self.kernel, shapes)
+        found = bounds_from(self.kernel, {name: shape[len(batch) :] for name, shape in shapes.items()})
+        given = {name: shape for name, shape in shapes.items() if name in self.kernel.shapes and bounds}
+        kernel = self._resized({**found, **(bounds or {})}, strides or {}, given)
+        for name, shape in shapes.items():
+            check_shape(kernel, name, shape, batch)
         job = self._job(kernel, batch)
-        job.inputs = {name: convert(name, tensors[name], kernel.types[name]) for name in self.input_names}
+        for name, shape in shapes.items():
+            read = tensors[name] if shape == job.shape(name) else tensors[name][tuple(map(slice, job.shape(name)))]
+            job.inputs[name] = convert(name, read, kernel.types[name])
         return job
 
     def random_job(
@@ -141,75 +137,10 @@ class ArrayDesign(Design):
         }
         if self.mapping.placed:
             across = self.mapping.axes[1 - flow.along].loop
-            lanes = f"{across}: the element of {flow.access} that its PEs have in that step"
+            accesses = self.kernel.points.uses(flow.name) if flow in self.mapping.outputs else [flow.access]
+            lanes = f"{across}: the element of {' or '.join(map(str, accesses))} that its PEs have in that step"
             order = {"beats": self.mapping.loops, "elements": [lanes if across else "nothing, as a beat has one"]}
         return Port(flow.name, flow.access.tensor, flow.type, flow.lanes * flow.words, order)
 
-    def _free_axes(self, tensor: str) -> dict[int, str]:
-        """The tensor's axes that are as long as a loop, each with that loop."""
-        accesses = [access for access in self.kernel.accesses if access.tensor == tensor]
-        sizes = self.kernel.shape(tensor)
-        return {
-            axis: loop
-            for access in accesses
-            for axis, subscript in enumerate(access.subscripts)
-            if (loop := subscript.lone_loop) and sizes[axis] == self.kernel.loops[loop]
-        }
-
-    def _bounds_from(self, tensors: Tensors, batch_axes: int) -> dict[str, int]:
-        bounds: dict[str, int] = {}
-        first_seen: dict[str, str] = {}
-        for access in self.kernel.accesses:
-            name = access.tensor
-            if name not in self.input_names:
-                continue
-            shape = tensors[name].shape[batch_axes:]
-            if len(shape) != len(access.subscripts) or 0 in shape:
-                raise InputError(
-                    f"{name} has shape {list(shape)}; {access} needs {len(access.subscripts)} axes, none of them empty"
-                )
-            for axis, subscript in enumerate(access.subscripts):
-                loop = subscript.lone_loop
-                if loop is None or self.kernel.shape(name)[axis] != self.kernel.loops[loop]:
-                    continue
-                described = f"{access} has shape {list(shape)}, so {loop} is {shape[axis]}"
-                if bounds.setdefault(loop, shape[axis]) != shape[axis]:
-                    raise InputError(f"{first_seen[loop]}, but {described}; make the shapes agree")
-                first_seen.setdefault(loop, described)
-        return bounds
-
-    def _resized(self, bounds: Bounds, strides: Bounds, given: dict[str, tuple[int, ...]]) -> Kernel:
-        """The kernel of one job. A given shape follows the loops that span its axes."""
-        bounds = {loop: whole(f"the bound of {loop}", bound) for loop, bound in bounds.items()}
-        strides = {name: whole(f"the stride {name}", value) for name, value in strides.items()}
-        for loop, bound in bounds.items():
-            if loop not in self.kernel.loops or bound < 1:
-                raise InputError(
-                    f"{loop}: {bound} is no bound; the loops are {', '.join(self.kernel.loops)}, from 1 up"
-                )
-            limits.check(f"the bound of {loop}", bound, limits.BOUND)
-            if bound > self.mapping.largest.get(loop, bound):
-                most = ", ".join(f"{x}: {n}" for x, n in self.mapping.largest.items())
-                raise InputError(f"{loop} would be {bound}, and this array is for up to {{{most}}}; build a larger one")
-        loops = {**self.kernel.loops, **bounds}
-        shapes = {}
-        for tensor, shape in self.kernel.shapes.items():
-            free = self._free_axes(tensor)
-            shapes[tensor] = tuple(loops[free[axis]] if axis in free else size for axis, size in enumerate(shape))
-        variant = tuple({**dict(zip(self.kernel.strides, self.kernel.variant, strict=True)), **strides}.values())
-        if variant not in self.kernel.variants:
-            raise InputError(f"strides {dict(strides)} are not among the config's; add them to kernel.strides")
-        statements = self.kernel.variants[variant]
-        kernel = replace(self.kernel, loops=loops, shapes=shapes | given, statements=statements, variant=variant)
-        check_bounds(kernel)
-        check_uniform(kernel)
-        check_size(kernel)
-        return kernel
-
-
-def check_size(kernel: Kernel) -> None:
-    """The limits on a job that no mapping can ease."""
-    for tensor in (*kernel.inputs, *kernel.outputs):
-        limits.check_tensor(tensor, kernel.shape(tensor))
-    limits.check("the number of iterations", kernel.iterations, limits.MODEL_ITERATIONS)
-    limits.check("the length of a sum", prod(kernel.loops[x] for x in kernel.reduction_loops), limits.MODEL_TERMS)
+    def _resized(self, bounds: Bounds, strides: Bounds, shapes: dict[str, Shape]) -> Kernel:
+        return resized(self.kernel, self.mapping.largest, bounds, strides, shapes)

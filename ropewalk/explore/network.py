@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from ropewalk.bus import Traffic
-from ropewalk.config.nest import build_sum
+from ropewalk.config.nest import build_kernel
 from ropewalk.design.array_accelerator import dense_traffic
 from ropewalk.explore.workload import Layer, Workload
 from ropewalk.kernel import Kernel
@@ -23,7 +23,7 @@ class Network:
     """`kernel` has each loop's largest bound."""
 
     def __init__(self, workload: Workload) -> None:
-        self.workload, first = workload, build_sum(workload.kernel)
+        self.workload, first = workload, build_kernel(workload.kernel)
         check_uniform(first)
         self.kernel = replace(first, loops={x: max(layer.loops[x] for layer in workload.layers) for x in first.loops})
         self.jobs: dict[object, Job] = {}

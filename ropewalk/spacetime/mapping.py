@@ -86,7 +86,8 @@ class Mapping:
 
     def command(self, bounds: Bounds, problems: int = 1) -> dict[str, int]:
         """Where the kernel is not tiled, the outermost of `loops` is not the kernel's, and counts whole problems."""
-        return {loop: bounds.get(loop, problems) for loop in self.loops}
+        given = {self.loops[0]: problems, **bounds} if self.placed else bounds
+        return {loop: given[loop] for loop in self.loops}
 
     def offset(self, position: Position) -> int:
         """Cycles by which a PE lags the near corner."""

@@ -11,7 +11,7 @@ from ropewalk.spacetime.dependence import presets
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Cause, Mapping
 from ropewalk.spacetime.recurrence.choice import legal_arrays
-from ropewalk.spacetime.recurrence.report import details, inner_flows
+from ropewalk.spacetime.recurrence.report import details, inner_flows, units
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 
 
@@ -20,7 +20,9 @@ def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, An
     return {
         "loops": dict(kernel.loops),
         "candidates": [
-            {"preset": name, "space": list(x.space), "flows": flows(x)} for name, x in _legal(kernel).items()
+            {"preset": name, "space": list(x.space), "flows": flows(x)}
+            | ({"pes": x.macs} | units(x) if x.placed else {})
+            for name, x in _legal(kernel).items()
         ],
         "preset": next(name for name, loops in presets(kernel).items() if set(loops) == set(schedule.space)),
         **spacetime_keys(kernel, schedule),

@@ -64,7 +64,8 @@ class ProgramEngine(Engine):
         m.d.sync += working.eq(working + Cat(getattr(self, name).busy for name in self.followers).any())
         m.d.comb += [results.commands.eq(commands), results.busy_cycles.eq(working)]
 
-        began, trigger = Signal(), Signal()
+        began = Signal()
+        trigger = Signal()
         m.d.sync += [began.eq(began | core.start), trigger.eq(self.trigger)]
         ended = began & ~core.running
         crashed = Mux(ended & (core.events & FAULTS).any(), Status.PROGRAM_FAULT, 0)
@@ -77,7 +78,7 @@ class ProgramEngine(Engine):
         m.submodules.queue = queue = Queue(ISSUED, depth=QUEUED_COMMANDS)
         wiring.connect(m, queue.o, dispatcher.i)
         words = [getattr(core.csr, name) for name in COMMAND_CSRS]
-        waiting, overrun, taken = Signal(), Signal(), Signal()
+        waiting, overrun, taken = (Signal(name=name) for name in ("waiting", "overrun", "taken"))
         pending = Signal(range(QUEUED_COMMANDS + 3))
         m.d.comb += [
             queue.i.valid.eq(words[-1].written | waiting),

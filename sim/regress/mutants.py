@@ -22,7 +22,10 @@ _SELECT = f'reg [{_SELECT_BITS - 1}:0] mutant;\n  initial mutant = $c8("atoi(get
 _MITER = Path(__file__).with_name("miter.v.jinja")
 # Induction merges the registers, then the signals, that are always equal; `differs` must then be 0 in any state.
 # The default solver gives up on adders, and loses equalities that hold. Limits are in conflicts, not in seconds.
-_INDUCTION = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put; comb; cone -O 0; strash; dsat -C 20000"
+_MERGE = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put"
+_DECIDE = "comb; cone -O 0; strash; dsat -C 20000"
+# A fault may need a state that the stages before it never give, which one step of induction cannot see.
+_DEEPER = "scorr -l -F 4 -C 1000"
 _CHANNEL = re.compile(r"(\w+_(?:t|aw|ar|w|b|r))(?!valid|ready)[a-z]+")
 
 
@@ -48,8 +51,15 @@ class Mutants:
             f'{_selected(self.folder / "single.blif", number)}; zero; cec -n "{sound}"'
         ):
             return True
+        return self._proves(number, _MERGE)
+
+    def is_harmless_at_depth(self, number: int) -> bool:
+        """The same by induction over four cycles, which can take a minute."""
+        return self._proves(number, f"{_MERGE}; {_DEEPER}")
+
+    def _proves(self, number: int, induction: str) -> bool:
         miter = self.folder / "miter.blif"
-        answer = _abc(f"{_selected(miter, number)}; {_INDUCTION}")
+        answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}")
         if not re.search("SATISFIABLE|UNDECIDED", answer):
             raise ToolError(f"ABC gave no verdict on {miter}: {answer.strip()[-300:]}")
         return "UNSATISFIABLE" in answer

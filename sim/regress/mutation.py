@@ -31,6 +31,7 @@ def measure(name: str, seed: int) -> list[dict[str, Any]]:
         harmless = not caught and mutants.is_harmless(number)
         if not caught and not harmless:
             caught = first_complaint(design, long, verilog, number)
+            harmless = not caught and mutants.is_harmless_at_depth(number)
         verdicts.append({"fault": fault, "caught": caught, "harmless": harmless})
     return verdicts
 

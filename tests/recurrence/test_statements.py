@@ -33,14 +33,14 @@ def test_a_sum_along_time_spaces_the_tokens(element, interval):
     assert result.output.tolist() == x.cumsum(axis=1).tolist() and result.cycles_per_matrix == 5 * interval
 
 
-def test_a_strict_triangle_is_given_as_a_square():
+def test_a_strict_triangle_may_be_given_as_a_square():
     body = ["R[i] = b[i] if j == 0", "S[j, i] = R[i] if i == j", "S[j, i] = S[j, i - 1] if i > j"]
     body += ["R[i] -= X[i, j] * S[j, i] if i > j", "x[j] = S[j, i] if i == j"]
     solver = design(body, {"j": 3, "i": 3}, element="int8")
     lower, x = np.array([[1, 0, 0], [2, 1, 0], [3, -4, 1]]), np.array([5, 6, 7])
-    given = [(lower, lower @ x), (lower[:2, :2], (lower @ x)[:2])]
+    given = [(lower, lower @ x), (lower[:, :2], lower @ x), (lower[:2, :2], (lower @ x)[:2])]
     jobs = [solver.job({"X": matrix, "b": b}) for matrix, b in given]
-    assert [job.output.tolist() for job in check(solver, jobs).jobs] == [[5, 6, 7], [5, 6]]
+    assert [job.output.tolist() for job in check(solver, jobs).jobs] == [[5, 6, 7], [5, 6, 7], [5, 6]]
 
 
 def test_lu_with_the_rows_in_space_gives_the_same_bits():
@@ -48,6 +48,26 @@ def test_lu_with_the_rows_in_space_gives_the_same_bits():
     ways = ("spacetime.space={j: 3, k: 3}", "spacetime={preset: ST4, shape: [3, 4]}", "spacetime.auto={pes: 6}")
     results = [check(ropewalk.load_design("lu", [*small, way])).jobs[0].outputs for way in ways]
     assert len({(x["L"].tobytes(), x["U"].tobytes()) for x in results}) == 1
+
+
+def test_an_input_that_only_seeds_the_first_step_does_not_shorten_time():
+    body = ["S[p, t] = X[t, p] if t == 0", "S[p, t] = S[p, t - 1] + 1 if t > 0", "Y[t, p] = S[p, t]"]
+    counter = design(body, {"p": 2, "t": 3}, element="int8")
+    assert counter.job({"X": np.array([[4, 7]])}).expected().tolist() == [[4, 7], [5, 8], [6, 9]]
+
+
+def test_a_port_names_each_way_that_it_is_written():
+    body = ["Y[t, p] = X[t, p] if t < 2", "Y[6 - t, p] = X[t, p] if t >= 2"]
+    assert "Y[t, p] or Y[-t + 6, p]" in design(body).output.order["elements"][0]
+
+
+@pytest.mark.parametrize(
+    ("lower", "message"),
+    [((2, 2), r"L has shape \[2, 2\]; L\[i, j\] needs 3 axes.*b holds 5"), ((4, 2, 2), "the tensor or kernel.loops$")],
+)
+def test_inputs_that_disagree_on_the_problems_are_refused(lower, message):
+    with pytest.raises(InputError, match=message):
+        ropewalk.load_design("trisolve").job({"b": np.ones((5, 2)), "L": np.ones(lower)})
 
 
 def test_a_list_that_holds_one_sum_of_products_is_that_sum():

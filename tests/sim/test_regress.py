@@ -79,3 +79,4 @@ def test_no_fault_that_a_bench_catches_is_proved_harmless():
     caught = [n for n in range(9) if first_complaint(design, scenarios[:1], mutants.verilog, n)]
     assert len(caught) > 3 and 0 not in caught
     assert mutants.is_harmless(0) and not any(map(mutants.is_harmless, caught))
+    assert not any(map(mutants.is_harmless_at_depth, caught))

@@ -7,7 +7,7 @@ from typing import Any
 from ropewalk import limits
 from ropewalk.config.importers import read_source
 from ropewalk.config.loader import module_name, parse_config, read_config
-from ropewalk.config.nest import build_sum
+from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.overrides import apply_overrides
 from ropewalk.errors import InputError, located
 from ropewalk.explore.readers.model import read_model
@@ -59,7 +59,7 @@ def _one_layer(document: dict[str, Any], overrides: list[str]) -> Workload:
     # The schema wants an array beside a kernel, and any will do.
     config = parse_config(document | {"spacetime": {"auto": {"pes": 1}}})
     assert config.kernel
-    build_sum(config.kernel)
+    require_sum(build_kernel(config.kernel), "so there is nothing to search; spacetime.auto chooses among its arrays")
     strides = {name: values[0] for name, values in config.kernel.strides.items()}
     return Workload(config.name, config.kernel, (Layer(config.name, dict(config.kernel.loops), strides),), config.bus)
 

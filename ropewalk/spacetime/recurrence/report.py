@@ -15,7 +15,6 @@ _UNITS = {"+": "adders", "-": "adders", "*": "multipliers", "/": "dividers"}
 def details(kernel: Kernel, mapping: Mapping) -> dict[str, Any]:
     fabric = mapping.fabric
     one, two = (predict(mapping, mapping.command(kernel.loops, problems)).cycles for problems in (1, 2))
-    counts = Counter(_UNITS[x] for kind in fabric.pes.values() for x in fabric.kinds[kind].operators)
     return {
         "dependences": [
             {"reader": x.reader, "access": str(x.access), "writer": x.writer, "distance": x.distance}
@@ -25,9 +24,15 @@ def details(kernel: Kernel, mapping: Mapping) -> dict[str, Any]:
         "pes": [
             {"at": list(x[: len(mapping.space)]), "operators": fabric.kinds[n].operators} for x, n in fabric.pes.items()
         ],
-        **{name: counts[name] for name in _UNITS.values()},
+        **units(mapping),
         "cycles_per_matrix": two - one,
     }
+
+
+def units(mapping: Mapping) -> dict[str, int]:
+    fabric = mapping.fabric
+    counts = Counter(_UNITS[x] for kind in fabric.pes.values() for x in fabric.kinds[kind].operators)
+    return {name: counts[name] for name in _UNITS.values()}
 
 
 def inner_flows(mapping: Mapping) -> dict[str, dict[str, Any]]:
