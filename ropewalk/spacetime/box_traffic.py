@@ -1,9 +1,9 @@
 """What moving one box of a tensor asks of the bus and of the address generator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from math import gcd, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from ropewalk.kernel import Kernel
 from ropewalk.spacetime.tiling import TileMemory, Tiling
 
 
-@dataclass(frozen=True)
-class Transfer:
+class Transfer(NamedTuple):
     beats: float
     runs: int
     # Rows that the generator walks, and those of them that come before the first run.
@@ -32,6 +31,11 @@ class BoxTraffic:
         given = kernel.shapes[self.box.access.tensor] if memory.padded else None
         self.sizes = given or [side.index.reach(kernel.loops).stop for side in sides]
         self.loops = [loop for loop in self.tiles if self.box.access.uses(loop)]
+        # Bytes from one tile of each loop to the next.
+        self.moves = {
+            loop: self.tiles[loop] * sum(x.factor(loop) * stride for x, stride in zip(sides, self.strides, strict=True))
+            for loop in self.loops
+        }
         self._known: dict[tuple[range, ...], Transfer] = {}
 
     def transfer(self, tiles: Mapping[str, range]) -> Transfer:
@@ -44,10 +48,10 @@ class BoxTraffic:
     def _transfer(self, tiles: Mapping[str, range]) -> Transfer:
         address, skips, counts = self.address, [], []
         for side, size, stride in zip(self.box.dimensions, self.sizes, self.strides, strict=True):
-            first, middle = (
-                side.low + sum(n * self.tiles[x] * tiles[x][at * len(tiles[x]) // 2] for x, n in side.index.terms)
-                for at in (0, 1)
-            )
+            first = middle = side.low
+            for loop, factor in side.index.terms:
+                span, weight = tiles[loop], factor * self.tiles[loop]
+                first, middle = first + weight * span.start, middle + weight * span[len(span) // 2]
             skips.append(max(-middle, 0))
             counts.append(min(side.extent, size - middle) - skips[-1])
             address += (first + skips[-1]) * stride
@@ -58,9 +62,7 @@ class BoxTraffic:
         if self.strides[-1] == self.element:
             length, counts[-1], skips[-1] = length * counts[-1], 1, 0
         steps = list(zip(self.strides, counts, strict=True))
-        for loop in self.loops:
-            moved = sum(side.factor(loop) * x for side, x in zip(self.box.dimensions, self.strides, strict=True))
-            steps.append((moved * self.tiles[loop], len(tiles[loop])))
+        steps += [(move, len(tiles[loop])) for loop, move in self.moves.items()]
         walked = [skip + count for skip, count in zip(skips, counts, strict=True)]
         lead = sum(skip * prod(walked[n + 1 :]) for n, skip in enumerate(skips))
         return Transfer(prod(counts) * self._mean_beats(address, steps, length), prod(counts), prod(walked), lead)

@@ -204,7 +204,7 @@ class Mapping:
         """What enters the grid."""
         return (*self.operands, self.initial) if self.initial else self.operands
 
-    @property
+    @cached_property
     def stage_inputs(self) -> tuple[Flow, ...]:
         return tuple(flow for flow in (self.bias, self.scale) if flow)
 
@@ -238,7 +238,7 @@ class Mapping:
             relu=bool(self.output_stage and self.output_stage.relu),
         )
 
-    @property
+    @cached_property
     def residents(self) -> tuple[Flow, ...]:
         return tuple(flow for flow in self.inputs if flow.movement is Movement.RESIDENT)
 

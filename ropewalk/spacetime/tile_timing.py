@@ -5,7 +5,7 @@ Each of those times is the greatest of some earlier times plus constants. A tile
 """
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from math import prod
 
 import numpy as np
@@ -42,6 +42,9 @@ WRITTEN = -7
 _BOXES, _ROWS, _READS, _CORE, _WRITES, _OLDER_HALF, _INPUTS = range(7)
 _FREE, _WHOLE, _USED = range(3)
 
+# For each input, the box that a tile fetches, unless it keeps the last tile's.
+Boxes = tuple[Transfer | None, ...]
+
 
 def _at(memory: int, time: int) -> int:
     return _INPUTS + 3 * memory + time
@@ -61,8 +64,9 @@ class _Job:
         self.loops = [digit.loop for digit in self.mapping.digits[: len(kernel.loops)]]
         self.counts = {loop: -(-kernel.loops[loop] // self.mapping.tiles[loop]) for loop in self.loops}
         self.unchanged = np.where(np.eye(_at(len(self.inputs), 0)), 0, -np.inf)
-        # For each memory: bus beats, and the cycles for which it holds the bus.
-        self.beats, self.busy = ([0.0] * len(tiling.memories) for _ in range(2))
+        self.beats = [0.0] * len(tiling.memories)
+        # Most tiles of a job differ only in where they lie.
+        self._matrix, self._spare, self._drain = map(cache, (self._tile_matrix, self._spare_steps, self._drain_steps))
 
     def traffic(self) -> Traffic:
         job = self.steps.job(self.kernel.loops)
@@ -83,15 +87,16 @@ class _Job:
 
     def _bottleneck(self, steps: int, cycles: int) -> str:
         """Empty if it is the core."""
-        reading, writing = sum(self.busy[:-1]), self.busy[-1]
+        busy = [beats / self.timing.bandwidth for beats in self.beats]
+        reading, writing = sum(busy[:-1]), busy[-1]
         if steps >= max(0.9 * cycles, reading, writing):
             return ""
         if max(steps, reading, writing) < 0.75 * cycles or steps >= max(reading, writing):
             return "memory latency: the tiles or the job are too short to hide the first fetch and the last write"
-        busiest = int(np.argmax(self.busy[:-1])) if reading >= writing else -1
+        busiest = int(np.argmax(busy[:-1])) if reading >= writing else -1
         return (
             f"{self.tiling.memories[busiest].flow.name}: the bus is {'writing' if busiest < 0 else 'reading'} on "
-            f"{max(reading, writing) / cycles:.0%} of all cycles, and this tensor on {self.busy[busiest] / cycles:.0%}"
+            f"{max(reading, writing) / cycles:.0%} of all cycles, and this tensor on {busy[busiest] / cycles:.0%}"
         )
 
     def _run(self, run: Run, steps: int, tiles: dict[str, range], before: Run | None) -> Array:
@@ -112,65 +117,69 @@ class _Job:
         return reduce(_then, matrices)
 
     def _tile(self, run: Run, steps: int, tiles: dict[str, range], before: Run | None) -> Array:
-        """Each time is a row here: its distances from the times before the tile."""
-        time, mapping = list(self.unchanged), self.mapping
+        """Counts the traffic of these like tiles, and returns the matrix of one."""
         stepped = max((n for n, loop in enumerate(self.loops) if tiles[loop].start), default=0)
         moved = {loop for loop in self.loops[stepped:] if self.counts[loop] > 1}
-        repeats = prod(map(len, tiles.values()))
-        fetched = [n for n, x in enumerate(self.inputs) if not (before and moved.isdisjoint(x.loops))]
-
-        last_end, start = self._wait_for_boxes(time, run, tiles, fetched, before)
-        chain = mapping.drains * mapping.chain(mapping.output)
-        if chain and before and before.releases:
-            # The box before this one is whole only once its last results have left on this tile's tokens.
+        fetched = tuple(None if before and moved.isdisjoint(x.loops) else x.transfer(tiles) for x in self.inputs)
+        written, earlier = self.output.transfer(tiles) if run.releases else None, None
+        if self.mapping.drains and before and before.releases:
             earlier = self.output.transfer({x: range(1) if x in moved else tiles[x] for x in tiles})
-            drain = last_drain(mapping, dict(zip(mapping.loops, before.sizes, strict=True)))
-            whole = start + drain + mapping.transit + latency.OUTPUT_FIFO + RELEASED
+        repeats = prod(map(len, tiles.values()))
+        for n, box in enumerate((*fetched, written)):
+            self.beats[n] += repeats * box.beats if box else 0
+        return self._matrix(run, steps, before, fetched, written, earlier)
+
+    def _tile_matrix(
+        self,
+        run: Run,
+        steps: int,
+        before: Run | None,
+        fetched: Boxes,
+        written: Transfer | None,
+        earlier: Transfer | None,
+    ) -> Array:
+        """Each time is a row here: its distances from the times before the tile."""
+        time = list(self.unchanged)
+        last_end, start = self._wait_for_boxes(time, run, fetched, before)
+        if before and earlier:
+            # The box before this one is whole only once its last results have left on this tile's tokens.
+            whole = start + self._drain(before) + self.mapping.transit + latency.OUTPUT_FIFO + RELEASED
             time[_WRITES] = np.maximum(time[_WRITES], whole + self._write(earlier))
-        end = start + steps
-        if run.releases:
-            end = self._release(time, run, tiles, start, end)
-            written = self.output.transfer(tiles)
-            self.beats[-1] += repeats * written.beats
-            self.busy[-1] += repeats * self._bus_cycles(written)
-        for n, memory in enumerate(self.tiling.inputs):
-            spare = self._spare(memory.flow, run, before)
+        end = self._release(time, run, written, start + steps) if written else start + steps
+        for n in range(len(self.inputs)):
+            spare = self._spare(n, run, before)
             used = end - spare if spare <= steps else last_end + steps - spare
             time[_at(n, _USED)] = np.maximum(used, time[_at(n, _WHOLE)] + _LEAST_USE)
         time[_CORE] = end
         return np.array(time)
 
-    def _wait_for_boxes(
-        self, time: list[Array], run: Run, tiles: dict[str, range], fetched: list[int], before: Run | None
-    ) -> tuple[Array, Array]:
+    def _wait_for_boxes(self, time: list[Array], run: Run, fetched: Boxes, before: Run | None) -> tuple[Array, Array]:
         """Fetches the boxes that differ from the last tile's, and returns that tile's end and this one's start."""
         start = loaded = time[_CORE]
-        for n, memory in enumerate(self.tiling.inputs):
-            if n not in fetched:
+        for n, (memory, box) in enumerate(zip(self.tiling.inputs, fetched, strict=True)):
+            if box is None:
                 time[_BOXES] = time[_BOXES] + 1
                 continue
-            self._fetch(time, n, self.inputs[n].transfer(tiles), prod(map(len, tiles.values())))
+            self._fetch(time, n, box)
             whole = time[_at(n, _WHOLE)] = time[_READS] + bus_timing.READ_BEAT + FILLED
-            if memory.flow in self.mapping.residents:
+            if memory.flow.movement is Movement.RESIDENT:
                 loaded = np.maximum(loaded, whole + self._window(memory.flow, before))
             elif memory.flow not in self.mapping.stage_inputs:
                 start = np.maximum(start, whole - self.steps.leading(run))
-        for n in fetched if before else ():
+        for n in (n for n, box in enumerate(fetched) if box and before):
             flow, used = self.tiling.inputs[n].flow, time[_at(n, _USED)]
-            if before and flow not in self.mapping.residents:
+            if flow.movement is not Movement.RESIDENT:
                 # A late resident word holds up the last tile, which loads it, and so keeps its other boxes in use.
-                spare = self._spare(flow, before, None)
+                spare = self._spare(n, before, None)
                 if spare <= max((self._window(x, before) for x in self.mapping.residents), default=-1):
                     used = np.maximum(used, loaded - spare)
             time[_at(n, _FREE)] = used + EMPTIED
         time[_BOXES] = time[_BOXES] + GEOMETRY
         return loaded, np.maximum(start, loaded)
 
-    def _fetch(self, time: list[Array], n: int, box: Transfer, repeats: int) -> None:
+    def _fetch(self, time: list[Array], n: int, box: Transfer) -> None:
         asked = np.maximum(np.maximum(time[_BOXES], time[_ROWS]), time[_at(n, _FREE)])
         busy, wait = self._bus_cycles(box), FIRST_RUN + bus_timing.ADDRESS + self._latency
-        self.beats[n] += repeats * box.beats
-        self.busy[n] += repeats * busy
         alone = max(box.lead + busy, box.rows - 1 + busy / box.runs)
         time[_READS] = np.maximum(time[_READS] + busy, asked + wait + alone)
         # The generator runs ahead of the data only as far as there is room for open runs.
@@ -186,12 +195,11 @@ class _Job:
         """The steps that end the last tile, on the first of which the load for this one begins."""
         return self.steps.tail(before, flow.window, 1) if before else first_load(self.mapping)
 
-    def _spare(self, flow: Flow, run: Run, before: Run | None) -> int:
+    def _spare_steps(self, memory: int, run: Run, before: Run | None) -> int:
         """The steps from the one on which the core has taken all but `READ_AHEAD` beats of a box to the tile's end."""
-        mapping = self.mapping
+        mapping, flow = self.mapping, self.tiling.inputs[memory].flow
         if flow in mapping.stage_inputs:
-            drain = last_drain(mapping, dict(zip(mapping.loops, run.sizes, strict=True)))
-            return READ_AHEAD - drain
+            return READ_AHEAD - self._drain(run)
         if flow.movement is not Movement.RESIDENT:
             level = len(mapping.digits)
             short = READ_AHEAD - self.steps.runs(run, level)
@@ -203,13 +211,16 @@ class _Job:
         earlier = max(windows + 2 - self.steps.runs(run, flow.window), 0) * self._window(flow, before)
         return self.steps.tail(run, flow.window, windows + 2) + earlier - (load - left - 1)
 
-    def _release(self, time: list[Array], run: Run, tiles: dict[str, range], start: Array, end: Array) -> Array:
+    def _drain_steps(self, run: Run) -> int:
+        return last_drain(self.mapping, dict(zip(self.mapping.loops, run.sizes, strict=True)))
+
+    def _release(self, time: list[Array], run: Run, box: Transfer, end: Array) -> Array:
         """Sends the tile's results to memory, and returns its end, which may have waited for room."""
         mapping = self.mapping
         chain = mapping.drains * mapping.chain(mapping.output)
         sizes = dict(zip(mapping.loops, run.sizes, strict=True))
         beats = max(chain, 1) * prod(-(-n // mapping.width(x)) for x, n in sizes.items() if not mapping.reduces(x))
-        drain = last_drain(mapping, sizes)
+        drain = self._drain(run)
         last = end + drain
         for n, memory in enumerate(self.tiling.inputs):
             if memory.flow in mapping.stage_inputs:
@@ -221,7 +232,6 @@ class _Job:
         resumed = time[_OLDER_HALF] + (beats - depth) * pace if beats > depth else time[_OLDER_HALF] + beats - depth
         last = np.maximum(last, resumed)
         whole = np.maximum(last + delay, time[_OLDER_HALF] + beats) + RELEASED
-        box = self.output.transfer(tiles)
         time[_OLDER_HALF] = time[_WRITES] + WRITTEN
         time[_WRITES] = np.maximum(time[_WRITES] + self._bus_cycles(box), whole + self._write(box))
         return np.maximum(end, last - drain)
