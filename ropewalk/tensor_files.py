@@ -5,11 +5,11 @@ import logging
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -27,19 +27,45 @@ _NPY_HEADER_BYTES = 1 << 14
 # Tensors of fewer bytes are read sooner than their outlines are judged.
 _QUICK_BYTES = 32 << 20
 
-Preview = Callable[[Tensors], object] | None
+Header = tuple[Sequence[int], np.dtype[Any]]
 
 
-def load_tensors(path: Path, names: Collection[str] | None = None, *, preview: Preview = None) -> Tensors:
+class _Contents(NamedTuple):
+    """An open file: its tensors' names, and how to read the header and the values of one."""
+
+    names: Collection[str]
+    header: Callable[[str], Header]
+    tensor: Callable[[str], Array]
+
+
+def load_tensors(
+    path: Path, names: Collection[str] | None = None, *, preview: Callable[[Tensors], object] | None = None
+) -> Tensors:
     """Those of `names` that the file has, or all. A pickle is never loaded.
 
     `preview` may refuse large tensors before they are read: it gets an `Outline` of each.
     """
+    with _opened(path) as contents:
+        note_unused(contents.names, names)
+        headers = _headers(contents, names)
+        if preview and _bytes(headers) > _QUICK_BYTES:
+            preview({name: Outline.of(*header) for name, header in headers.items()})
+        return {name: contents.tensor(name) for name in headers}
+
+
+def tensor_shapes(path: Path, names: Collection[str]) -> dict[str, tuple[int, ...]]:
+    """From the headers alone."""
+    with _opened(path) as contents:
+        return {name: tuple(shape) for name, (shape, _) in _headers(contents, names).items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Contents]:
     check_tensor_file(path)
     with located(path):
-        read = _read_npz if _format(path) == ".npz" else _read_safetensors
         try:
-            return read(path, names, preview)
+            with (_npz if _format(path) == ".npz" else _safetensors)(path) as contents:
+                yield contents
         except OSError as error:
             raise InputError(f"cannot read it ({error.strerror or error})") from None
         except (*_DAMAGED, ValueError, TypeError, AttributeError, RuntimeError, MemoryError) as error:
@@ -75,22 +101,20 @@ def note_unused(present: Collection[str], names: Collection[str] | None) -> None
         _log.warning("ignoring %s in the input; the design reads %s", ", ".join(unused[:8]), ", ".join(names) or "none")
 
 
-def _wanted(present: Collection[str], names: Collection[str] | None) -> list[str]:
-    note_unused(present, names)
-    wanted = [name for name in present if names is None or name in names]
+def _headers(contents: _Contents, names: Collection[str] | None) -> dict[str, Header]:
+    wanted = [name for name in contents.names if names is None or name in names]
     limits.check("the number of tensors", len(wanted), limits.TENSORS_READ)
-    return wanted
-
-
-def _check_headers(headers: Mapping[str, tuple[Sequence[int], np.dtype[Any]]], preview: Preview) -> None:
+    headers = {name: contents.header(name) for name in wanted}
     for name, (shape, _) in headers.items():
         if min(shape, default=0) < 0:
             raise ValueError(f"{name} has a negative size")
         limits.check_tensor(name, shape)
-    size = sum(prod(shape) * dtype.itemsize for shape, dtype in headers.values())
-    limits.check("the number of bytes in the tensors", size, limits.TENSOR_BYTES_READ)
-    if preview and size > _QUICK_BYTES:
-        preview({name: Outline.of(*header) for name, header in headers.items()})
+    limits.check("the number of bytes in the tensors", _bytes(headers), limits.TENSOR_BYTES_READ)
+    return headers
+
+
+def _bytes(headers: Mapping[str, Header]) -> int:
+    return sum(prod(shape) * dtype.itemsize for shape, dtype in headers.values())
 
 
 def _check_index(size: int) -> None:
@@ -109,12 +133,13 @@ class _Archive(io.FileIO):
         return super().read(size)
 
 
-def _read_npz(path: Path, names: Collection[str] | None, preview: Preview) -> Tensors:
-    def header(member: zipfile.ZipInfo) -> tuple[Sequence[int], np.dtype[Any]]:
+@contextmanager
+def _npz(path: Path) -> Iterator[_Contents]:
+    def header(name: str) -> Header:
         # zipfile unpacks the other methods with no bound.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if members[name].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("it is compressed in a way that numpy never writes")
-        with archive.open(member) as file:
+        with archive.open(members[name]) as file:
             start = io.BytesIO(file.read(_NPY_HEADER_BYTES))
         short = np.lib.format.read_magic(start) == (1, 0)
         shape, _, dtype = (np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0)(start)
@@ -122,28 +147,32 @@ def _read_npz(path: Path, names: Collection[str] | None, preview: Preview) -> Te
             raise ValueError(f"an element has {dtype.itemsize:,} bytes")
         return shape, dtype
 
-    def tensor(member: zipfile.ZipInfo) -> Array:
-        with archive.open(member) as file:
+    def tensor(name: str) -> Array:
+        with archive.open(members[name]) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
     with _Archive(path) as raw, zipfile.ZipFile(raw) as archive:
         members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-        wanted = _wanted(members, names)
-        _check_headers({name: header(members[name]) for name in wanted}, preview)
-        return {name: tensor(members[name]) for name in wanted}
+        yield _Contents(members, header, tensor)
 
 
-def _read_safetensors(path: Path, names: Collection[str] | None, preview: Preview) -> Tensors:
+@contextmanager
+def _safetensors(path: Path) -> Iterator[_Contents]:
+    def header(name: str) -> Header:
+        part = file.get_slice(name)
+        return part.get_shape(), _stand_in(part.get_dtype())
+
+    def tensor(name: str) -> Array:
+        if file.get_slice(name).get_dtype() == "BF16":
+            learn_bfloat16()
+        return file.get_tensor(name)
+
     with path.open("rb") as raw:
         # Other kinds of file start with a number past their own end, and the library names that fault.
         index_bytes = int.from_bytes(raw.read(8), "little")
         _check_index(index_bytes if index_bytes < path.stat().st_size else 0)
     with safetensors.safe_open(path, framework="numpy") as file:
-        parts = {name: file.get_slice(name) for name in _wanted(file.keys(), names)}
-        _check_headers({name: (x.get_shape(), _stand_in(x.get_dtype())) for name, x in parts.items()}, preview)
-        if any(part.get_dtype() == "BF16" for part in parts.values()):
-            learn_bfloat16()
-        return {name: file.get_tensor(name) for name in parts}
+        yield _Contents(file.keys(), header, tensor)
 
 
 def _stand_in(code: str) -> np.dtype[Any]:

@@ -162,3 +162,19 @@ def test_a_header_with_no_end_runs_out_of_its_memory(cli, monkeypatch):
     outcome = cli("import", "x.c", "-o", "x.yaml")
     assert outcome.status == 2
     assert "preprocessor says" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--set kernel.loops.i=1e6", "cycles"),
+        ("--input square.npz", "square.npz: the number of cycles"),
+        ("--input ragged.npz", "make the shapes agree"),
+    ],
+)
+def test_a_job_that_no_mapping_can_run_is_refused_before_the_search(cli, monkeypatch, options, cause):
+    np.savez("square.npz", A=np.zeros((2048, 2048), "i1"), B=np.zeros((2048, 2048), "i1"))
+    np.savez("ragged.npz", A=np.zeros((2, 3)), B=np.zeros((4, 5)))
+    monkeypatch.setattr("ropewalk.design.array.choose_schedule", lambda *_: pytest.fail("it searched"))
+    outcome = cli(*f"run gemm_axi --set spacetime.auto.pes=256 {options}".split())
+    assert outcome.status == 2 and cause in outcome.err

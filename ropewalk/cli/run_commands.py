@@ -117,7 +117,7 @@ def model(
     as_json: AsJson = False,
 ) -> None:
     """Run the golden model alone."""
-    design = _design(config, overrides, input_file)
+    design = _design(config, overrides, input_file, simulated=False)
     _check_destinations(input_file, output, save_input)
     job = _job(design, config, input_file, program, seed)
     files = {output: design.expected(job)} | ({save_input: job.inputs} if save_input else {})
@@ -132,19 +132,23 @@ def model(
     finish(result, "\n".join(f"wrote {path}" for path in files), as_json=as_json)
 
 
-def _design(source: str, overrides: list[str] | None, input_file: Path | None) -> "Design":
+def _design(source: str, overrides: list[str] | None, input_file: Path | None, *, simulated: bool = True) -> "Design":
     """The search for a mapping can take seconds, so what is too large for any is refused first."""
     from ropewalk.config.nest import build_kernel
-    from ropewalk.tensor_files import check_tensor_file
+    from ropewalk.design.array_sizes import check_for_any_mapping
+    from ropewalk.tensor_files import check_tensor_file, tensor_shapes
 
     config = ropewalk.load_config(source, overrides or ())
     if input_file:
         check_tensor_file(input_file)
+    # A program has jobs of its own, and a file for several units need not hold the array's.
+    if config.kernel and config.spacetime and (config.parts == ("kernel",) or not (input_file or config.sequencer)):
+        with located(source):
+            kernel = build_kernel(config.kernel)
+        shapes = tensor_shapes(input_file, kernel.inputs) if input_file else None
+        with located(input_file or source):
+            check_for_any_mapping(kernel, shapes, config.spacetime.most_macs if simulated else None)
     with located(source):
-        if not input_file and config.kernel and "sequencer" not in config.parts:
-            from ropewalk.design.array_sizes import check_size
-
-            check_size(build_kernel(config.kernel))
         return ropewalk.build_design(config)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from math import prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -135,6 +136,10 @@ class SpacetimeSection(Section):
         if (self.preset is None) != (self.shape is None):
             raise ValueError("preset and shape go together, as in {preset: ST3, shape: [16, 16]}")
         return self
+
+    @property
+    def most_macs(self) -> int:
+        return self.auto.pes if self.auto else prod([*(self.shape or (self.space or {}).values()), *self.simd.values()])
 
 
 class Workload(Section):

@@ -6,6 +6,7 @@ from math import prod
 
 from ropewalk import limits
 from ropewalk.config.nest import check_bounds
+from ropewalk.design.values import require
 from ropewalk.dtypes import whole
 from ropewalk.errors import InputError
 from ropewalk.kernel import Kernel
@@ -87,12 +88,26 @@ def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, gi
     )
     check_bounds(kernel)
     check_uniform(kernel)
-    check_size(kernel)
+    _check_size(kernel)
     return kernel
 
 
-def check_size(kernel: Kernel) -> None:
-    """The limits on a job that no mapping can ease."""
+def check_for_any_mapping(kernel: Kernel, shapes: Mapping[str, Shape] | None, macs: int | None) -> None:
+    """The limits that no mapping can ease, for inputs of these shapes and, with `macs`, for a simulation."""
+    # A recurrence needs no search, and is checked with its job.
+    if not kernel.is_sum:
+        return
+    if shapes is not None:
+        require(shapes, kernel.inputs)
+        batch_of(kernel, shapes)
+        kernel = resized(kernel, {}, bounds_from(kernel, shapes), {}, {})
+    _check_size(kernel)
+    if macs:
+        least = -(-kernel.iterations // macs)
+        limits.check("the number of cycles to simulate, with no multiplier ever idle,", least, limits.SIM_CYCLES)
+
+
+def _check_size(kernel: Kernel) -> None:
     for tensor in (*kernel.inputs, *kernel.outputs):
         limits.check_tensor(tensor, kernel.shape(tensor))
     limits.check("the number of iterations", kernel.iterations, limits.MODEL_ITERATIONS)

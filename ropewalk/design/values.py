@@ -1,18 +1,19 @@
 """Tensors for a job: the user's, brought to the design's types, or seeded ones."""
 
 import logging
+from collections.abc import Container
 
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.dtypes import BF16, Array, ElementType, Outline, Tensors
+from ropewalk.dtypes import BF16, Array, ElementType, Outline
 from ropewalk.errors import InputError
 from ropewalk.models.rounding import round_to
 
 _log = logging.getLogger(__name__)
 
 
-def require(tensors: Tensors, names: tuple[str, ...]) -> None:
+def require(tensors: Container[str], names: tuple[str, ...]) -> None:
     for name in names:
         if name not in tensors:
             raise InputError(f'no tensor named "{name}"; the input must hold {", ".join(names)}')

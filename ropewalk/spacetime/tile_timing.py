@@ -66,7 +66,8 @@ class _Job:
         self.unchanged = np.where(np.eye(_at(len(self.inputs), 0)), 0, -np.inf)
         self.beats = [0.0] * len(tiling.memories)
         # Most tiles of a job differ only in where they lie.
-        self._matrix, self._spare, self._drain = map(cache, (self._tile_matrix, self._spare_steps, self._drain_steps))
+        self._matrix = cache(self._tile_matrix)
+        self._spare, self._drain = cache(self._spare_steps), cache(self._drain_steps)
 
     def traffic(self) -> Traffic:
         job = self.steps.job(self.kernel.loops)
@@ -248,7 +249,8 @@ class _Job:
 
 
 def _then(first: Array, second: Array) -> Array:
-    return (second[:, :, None] + first).max(axis=1)
+    # numpy reduces the first axis much faster than another.
+    return (second.T[:, :, None] + first[:, None]).max(axis=0)
 
 
 def _power(matrix: Array, count: int) -> Array:
