@@ -56,7 +56,9 @@ def test_a_damaged_entry_is_missing(kept, damage, caplog):
     assert f"{path} is damaged" in caplog.text
 
 
-@pytest.mark.parametrize("changed", ["rtl/systolic/core.py", "sim/native/memory.h", "flow/tidy.ys"])
+@pytest.mark.parametrize(
+    "changed", ["rtl/systolic/core.py", "sim/native/memory.h", "flow/tidy.ys", "isa/commands/table.json"]
+)
 def test_a_result_follows_the_generator_s_content_and_not_its_place(kept, changed, tmp_path, monkeypatch):
     copy = tmp_path / "ropewalk"
     shutil.copytree(Path(store.__file__).parent.parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
