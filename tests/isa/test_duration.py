@@ -33,6 +33,7 @@ UNKNOWN = "CSR - $03 ARG0; NOP -; AMK P PTR $03 #b"
         ("CLO - RSM 4; CLO - TIM 10; NOP P; NOP -; NOP H", 11),
         (f"CLO - RSM 4; CLO - TIM 100; {UNKNOWN}; NOP P; #b: NOP H", 101),
         (f"{UNKNOWN}; NOP -; NOP -; NOP -; #b:", 12),
+        (f"CLO - RSM 4; {UNKNOWN}; {'NOP -; ' * 3}CLO - TIM 50; CLO P PTR #z; #b: CLO - TIM 50; #z: NOP H", 63),
         (CALLS, 62),
         (loop(1), 14),
         (loop(1000), 14000),

@@ -30,7 +30,6 @@ class Cycles(NamedTuple):
 
 @dataclass(frozen=True)
 class Timer:
-    written_at: int
     count: int
     started: Cycles
 

@@ -192,7 +192,7 @@ class Stepper:
         adds = instruction.mnemonic == "AMK" and isinstance(mask, int) and mask & 1
         if instruction.mnemonic == "CLO":
             value = _masked(old, mask, value)
-        elif mask is None or isinstance(mask, tuple) or (adds and instruction.csr == TIM):
+        elif not isinstance(mask, int) or (adds and instruction.csr == TIM):
             value = None
         if instruction.csr == STK:
             if instruction.mnemonic == "CHI":
@@ -207,23 +207,22 @@ class Stepper:
             # A request that no hold took would end the next one at once.
             if _expiring(state) or not counts:
                 state.channels = None
-            state.timer = Timer(here, value, state.time) if isinstance(value, int) and counts else None
+            state.timer = Timer(value, state.time) if isinstance(value, int) and counts else None
             state.timer_age, state.late_write = 0, None
 
     def _hold(self, state: State, instruction: Instruction) -> None:
         here, timer = state.address, state.timer
         if state.late_write is not None and state.channels == _TIMER_CHANNEL:
             reason = (
-                "hazard: this write to RSM delays or drops the timer's request, so the next hold ends late or never"
+                "hazard: this write to RSM delays or drops the timer's request, so the next hold ends late or never; "
+                f"put it {_LAST_CYCLES} cycles or more before the block's end"
             )
-            raise LateWrite(
-                state.late_write, f"{reason}; put it {_LAST_CYCLES} cycles or more before the block's end", certain=True
-            )
+            raise LateWrite(state.late_write, reason, certain=True)
         if timer is None:
             raise UnknownDuration(here, "this hold waits for a request, and no timer of a known count is running")
         if not state.channels_written and (instruction.mnemonic == "NOP" or instruction.csr == TIM):
             self.unarmed_hold = here
-        elif state.channels is None or state.channels != _TIMER_CHANNEL:
+        elif state.channels != _TIMER_CHANNEL:
             raise UnknownDuration(
                 here, "this hold does not wait for the timer alone, as RSM is not 4 or a request may be left"
             )

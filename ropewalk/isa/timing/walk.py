@@ -26,6 +26,10 @@ class Walk:
 
     def run(self, first: State, inside: Callable[[State], bool]) -> list[State]:
         """The states in which the paths from `first` halt or are no longer `inside`."""
+
+        def goes_on(state: State) -> bool:
+            return not state.halted and state.address < len(self.stepper.code) and inside(state)
+
         waiting: dict[tuple[object, ...], State] = {}
         stopped: dict[tuple[object, ...], State] = {}
         arrivals: Counter[int] = Counter()
@@ -33,7 +37,7 @@ class Walk:
         while True:
             here = state.address
             other = self._step(state)
-            going = not state.halted and state.address < len(self.stepper.code) and inside(state)
+            going = goes_on(state)
             if going and state.address <= here <= self.loops.get(state.address, -1):
                 arrivals[state.address] += 1
                 # A loop that resists is tried ever more rarely.
@@ -43,8 +47,8 @@ class Walk:
             if going and other is None and not waiting:
                 continue
             for each in filter(None, (state, other)):
-                going = not each.halted and each.address < len(self.stepper.code) and inside(each)
-                group, key = waiting if going else stopped, (each.position, each.window, each.old_window, each.halted)
+                group = waiting if goes_on(each) else stopped
+                key = (each.position, each.window, each.old_window, each.halted)
                 if group.setdefault(key, each) is not each:
                     group[key].absorb(each)
             if not waiting:
