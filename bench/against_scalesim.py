@@ -5,11 +5,11 @@ Each is timed as a whole command, best of three. The argument is a Python that h
 
 import json
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measuring import ROPEWALK, timed
 
 TARGET = 10
 SETTINGS = {
@@ -30,16 +30,6 @@ SETTINGS = {
 }
 
 
-def timed(command: list[str], repeats: int) -> tuple[float, str]:
-    """The least seconds, and what the command printed."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), printed
-
-
 def scalesim(python: str, topology: str, kind: str, repeats: int = 3) -> tuple[float, int]:
     """Seconds and cycles for a one-layer topology, with no traces written."""
     with tempfile.TemporaryDirectory() as folder:
@@ -54,8 +44,8 @@ def scalesim(python: str, topology: str, kind: str, repeats: int = 3) -> tuple[f
 
 
 if __name__ == "__main__":
-    run = [sys.executable, "-m", "ropewalk", "run", "gemm", "--set", "kernel.loops={i: 256, j: 256, k: 256}", "--json"]
-    timed(run, 1)
+    run = [*ROPEWALK, "run", "gemm", "--set", "kernel.loops={i: 256, j: 256, k: 256}", "--json"]
+    timed(run)  # builds
     ours, report = timed(run, 3)
     theirs, counted = scalesim(sys.argv[1], "Layer,M,N,K,\ncube,256,256,256,\n", "gemm")
     print(f"ropewalk run: {ours:5.2f} s for {json.loads(report)['cycles']:,} cycles, every value computed and checked")

@@ -1,10 +1,11 @@
 """Time and peak memory of `ropewalk emit` from an empty cache, as the grid grows."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from measuring import cost
 
 import ropewalk
 
@@ -13,19 +14,10 @@ MOST_MIB = 2048
 
 
 def measure(side: int) -> tuple[float, float]:
-    """CPU seconds, and the MiB of the largest process."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.pathsep.join([os.environ["PATH"], str(Path(ropewalk.doctor()["yosys"].path).parent)])
-        command = ["-m", "ropewalk", "emit", "gemm", "--set", f"spacetime.space={{i: {side}, j: {side}}}", "-o", folder]
-        process = subprocess.Popen(
-            [sys.executable, *command],
-            env=os.environ | {"ROPEWALK_CACHE": folder, "PATH": path},
-            stdout=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"emit failed at {side}x{side}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        command = ["emit", "gemm", "--set", f"spacetime.space={{i: {side}, j: {side}}}", "-o", folder]
+        return cost(command, env=os.environ | {"ROPEWALK_CACHE": folder, "PATH": path})
 
 
 if __name__ == "__main__":

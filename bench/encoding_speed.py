@@ -2,21 +2,18 @@
 
 import json
 import runpy
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measuring import ROPEWALK, timed
 
 TARGET_SECONDS = 5
 ENTRIES = 1500
 
 
 def run(*arguments: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "ropewalk", "encoding", *arguments]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    seconds = time.perf_counter() - start
+    seconds, output = timed([*ROPEWALK, "encoding", *arguments])
     options = [argument for argument in arguments if argument.startswith("--")]
     print(f"{' '.join([arguments[0], *options]):34} {seconds:5.2f} s", flush=True)
     return seconds, output.strip()

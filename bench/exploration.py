@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from against_scalesim import scalesim, timed
+from against_scalesim import scalesim
+from measuring import ROPEWALK, timed
 
 LEAST_DESIGNS = 1000
 HEADER = "Layer,IFMAP Height,IFMAP Width,Filter Height,Filter Width,Channels,Num Filter,Strides,\n"
@@ -26,8 +27,8 @@ def resnet18() -> list[tuple[int, ...]]:
 def explore(label: str, rows: list[str]) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder:
         (topology := Path(folder) / "network.csv").write_text(HEADER + "".join(rows))
-        command = [sys.executable, "-m", "ropewalk", "explore", str(topology), "--pes", "256", "-o", folder, "--json"]
-        seconds, printed = timed(command, 1)
+        command = [*ROPEWALK, "explore", str(topology), "--pes", "256", "-o", folder, "--json"]
+        seconds, printed = timed(command)
     report = json.loads(printed)
     print(
         f"{label:14} {seconds:5.1f} s, {report['designs_ranked']:,} designs, {report['designs_modelled']} modelled; "

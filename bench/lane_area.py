@@ -1,5 +1,7 @@
 """The arithmetic of one RoPE lane on an iCE40 without DSPs, in LUT4."""
 
+import sys
+
 import ropewalk
 from ropewalk.flow.fpga.netlist import synthesize_verilog
 from ropewalk.flow.fpga.parts import find_part
@@ -18,9 +20,11 @@ def lane_luts(dtype: str) -> int:
 
 
 if __name__ == "__main__":
-    for dtype, target in TARGETS.items():
-        luts = lane_luts(dtype)
+    counts = {dtype: lane_luts(dtype) for dtype in TARGETS}
+    for dtype, luts in counts.items():
         print(
-            f"{dtype:4} lane, pipelined: {luts:,} LUT4; target {target:,}, {'met' if luts <= target else 'MISSED'}; "
+            f"{dtype:4} lane, pipelined: {luts:,} LUT4; target {TARGETS[dtype]:,}; "
             f"HardFloat, unpipelined: {HARDFLOAT[dtype]:,} (quoted, not run here)"
         )
+    if any(counts[dtype] > most for dtype, most in TARGETS.items()):
+        sys.exit("a lane is larger than its target")

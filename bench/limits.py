@@ -2,13 +2,13 @@
 
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
 import numpy as np
+from measuring import cost
 
 REFUSAL_SECONDS = 2
 REFUSAL_MIB = 200
@@ -50,17 +50,6 @@ DESIGNS = {
 }
 
 
-def measure(arguments: list[str], status: int) -> tuple[float, float]:
-    """CPU seconds with the tools', and the MiB of the largest process."""
-    with tempfile.TemporaryFile("w+") as said:
-        process = subprocess.Popen([sys.executable, "-m", "ropewalk", *arguments], stdout=said, stderr=said)
-        _, ending, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(ending) != status:
-            said.seek(0)
-            sys.exit(f"{' '.join(arguments)} did not end with status {status}: {said.read()}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def refusals() -> bool:
     with zipfile.ZipFile("bomb.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, shape in {"A": (1 << 16, 1 << 10), "B": (1 << 10, 1 << 8)}.items():
@@ -70,7 +59,7 @@ def refusals() -> bool:
     os.truncate("sparse.npz", 20 * 10**9)
     held = True
     for name, command in REFUSALS.items():
-        seconds, mib = measure(shlex.split(command), 2)
+        seconds, mib = cost(shlex.split(command), status=2)
         print(f"{name:30} refused in {seconds:4.2f} s, {mib:3.0f} MiB", flush=True)
         held &= seconds < REFUSAL_SECONDS and mib < REFUSAL_MIB
     return held
@@ -82,7 +71,7 @@ def growth(config: str) -> bool:
 
     def job(command: list[str], size: int) -> tuple[float, float]:
         np.savez("x.npz", **{name: rng.integers(1, 100, shape, np.int8) for name, shape in shapes(size).items()})
-        return measure([*command, config, *options, "--input", "x.npz", "--output", "y.npz"], 0)
+        return cost([*command, config, *options, "--input", "x.npz", "--output", "y.npz"])
 
     for command, size in ((["model"], native_size), (["run"], native_size), (["sim", "--sim=verilator"], cocotb_size)):
         job(command, 1)  # builds
