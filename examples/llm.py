@@ -64,6 +64,15 @@ def transformers_logits(ids: list[int]) -> Array:
         return model(torch.tensor([ids])).logits[0].float().numpy()
 
 
+def compare_logits(ours: Array, theirs: Array, tokenizer: Tokenizer) -> None:
+    next_tokens = [tokenizer.decode([int(logits[-1].argmax())]) for logits in (ours, theirs)]
+    print(f"largest difference of a logit from transformers: {np.abs(ours - theirs).max():.4g}", end=", ")
+    print(f"and {np.abs(ours - theirs)[-1].max():.4g} for the next token, whose logits reach {theirs[-1].max():.4g}")
+    print("next token: {!r} on the hardware, {!r} in transformers".format(*next_tokens))
+    if ours[-1].argmax() != theirs[-1].argmax():
+        sys.exit("FAIL: they differ")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, help="stop after this many, which needs no torch")
@@ -91,15 +100,8 @@ def main() -> None:
         ours = model.logits(x).astype(np.float32)
     print(f"{hardware}; control {1 - hardware.busy / hardware.cycles:.2%}; {time.monotonic() - start:.0f} s")
     print(f"all {hardware.values:,} values from the hardware equal the golden models'")
-    if options.layers:
-        return
-
-    theirs = transformers_logits(ids)
-    next_tokens = [tokenizer.decode([int(logits[-1].argmax())]) for logits in (ours, theirs)]
-    print(f"largest difference of a logit from transformers: {np.abs(ours - theirs).max():.4g}", end=", ")
-    print(f"and {np.abs(ours - theirs)[-1].max():.4g} for the next token, whose logits reach {theirs[-1].max():.4g}")
-    print("next token: {!r} on the hardware, {!r} in transformers".format(*next_tokens))
-    sys.exit(None if ours[-1].argmax() == theirs[-1].argmax() else "FAIL: they differ")
+    if not options.layers:
+        compare_logits(ours, transformers_logits(ids), tokenizer)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from ropewalk.errors import InputError, located
-from ropewalk.isa.commands import command_table
+from ropewalk.isa.commands import command_table, require_unit
 from ropewalk.isa.encoding import Decoded
 from ropewalk.isa.machine import Delay
 from ropewalk.registers import RegisterMap
@@ -33,9 +33,10 @@ class Commands:
         self.count = 0
         # The cycles in which each job's unit is busy.
         self.jobs: list[range] = []
-        # The first cycle in which the next command can be offered; each unit is free; each barrier shows as free.
         self.next_offer = self.last_retired = 0
+        # The first cycle in which each unit is free.
         self._free = dict.fromkeys(units, 0)
+        # A barrier, and the cycles in which it shows as held.
         self._holds: list[tuple[int, range]] = []
         self._retirements: deque[int] = deque(maxlen=QUEUED_COMMANDS + 1)
 
@@ -67,8 +68,7 @@ class Commands:
         return sum({1 << barrier for barrier, cycles in self._holds if cycle in cycles})
 
     def _registers(self, unit: str) -> RegisterMap:
-        if unit not in self.units:
-            raise InputError(f"this design has no {unit} unit; add its section to the config")
+        require_unit(unit, self.units)
         return self.units[unit]
 
     def _set(self, command: Decoded) -> None:

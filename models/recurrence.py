@@ -1,6 +1,7 @@
 """A nest of guarded statements, one statement at a time."""
 
 import logging
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +27,8 @@ def evaluate(kernel: Kernel, inputs: Tensors) -> Tensors:
 
     def value(expression: Expression, index: dict[str, int]) -> Array:
         if isinstance(expression, Access):
-            at = _at(expression, index)
-            return (
-                inputs[expression.tensor].T[at[::-1]] if expression.tensor in inputs else written[expression.tensor, at]
-            )
+            name, at = expression.tensor, _at(expression, index)
+            return inputs[name][_in_every_problem(at)] if name in inputs else written[name, at]
         wide = np.float64 if element.is_float else np.int64
         if not isinstance(expression, Operation):
             return rounded(np.full(count, expression).astype(wide))
@@ -52,9 +51,13 @@ def evaluate(kernel: Kernel, inputs: Tensors) -> Tensors:
     outputs = {name: np.zeros((count, *kernel.shape(name)), element.storage) for name in kernel.outputs}
     for (name, at), values in written.items():
         if name in outputs:
-            outputs[name].T[at[::-1]] = values
+            outputs[name][_in_every_problem(at)] = values
     return outputs
 
 
 def _at(access: Access, index: dict[str, int]) -> tuple[int, ...]:
     return tuple(subscript.at(index) for subscript in access.subscripts)
+
+
+def _in_every_problem(at: tuple[int, ...]) -> tuple[Any, ...]:
+    return (slice(None), *at)

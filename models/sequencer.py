@@ -179,9 +179,10 @@ class _Core(Machine):
             if csr and csr.kind != Kind.READ_ONLY:
                 return self.write_csr(csr, name, a, b)
         elif name != "NOP":
-            value = (
-                OPERATIONS[name](a, b) & MASK if name in OPERATIONS else self._result(name) if name in RESULTS else b
-            )
+            if name in OPERATIONS:
+                value = OPERATIONS[name](a, b) & MASK
+            else:
+                value = self._result(name) if name in RESULTS else b
             stack = self.state.at("STK", self.cycle + Gap.CSR - Gap.WINDOW_WRITE)
             entry = self.storage.write_register(word.target, stack, value, self.cycle, keep_low=name == "GHI")
             if entry is not None:

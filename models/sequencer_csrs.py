@@ -43,7 +43,10 @@ class Machine:
         self.fresh: dict[int, int] = {}
         self.csrs_read: set[str] = set()
         self.cycle = self.address = self.steps = 0
-        self.raised = self.seen = self.waiting = self.upper_time = self.expiry = 0
+        # Masks of events: those that this instruction raises, those that it reads, and those that await the handler.
+        self.raised = self.seen = self.waiting = 0
+        # What WCH shows since WCL was last read, and the cycle of the timer's request.
+        self.upper_time = self.expiry = 0
         self.armed = self.halted = False
 
     def signal(self, event: Event) -> None:
@@ -79,8 +82,9 @@ class Machine:
                 return self.seen
             case "ICD":
                 address = state.at("ICA", cycle)
-                patch = self.patches.at(address, cycle)
-                return patch if patch is not None else self.words[address] if address < len(self.words) else 0
+                if (patch := self.patches.at(address, cycle)) is not None:
+                    return patch
+                return self.words[address] if address < len(self.words) else 0
             case "DCA":
                 return state.at("after_burst", sampled)
             case "DCD":

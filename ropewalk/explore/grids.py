@@ -1,6 +1,7 @@
 """The grids worth tiling: for each array and SIMD loop, the shapes that take the fewest steps."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from ropewalk.spacetime.schedule import Schedule
 _QUOTAS = (240, 80, 50, 30)
 
 
+class _Grid(NamedTuple):
+    # Among its family's shapes of about this size.
+    place: int
+    steps: float
+    macs: int
+    schedule: Schedule
+
+
 def promising_grids(network: Network, macs: int, lanes: int) -> list[Schedule]:
     """Every family's best shape comes before any family's second."""
     kernel = network.kernel
@@ -26,19 +35,16 @@ def promising_grids(network: Network, macs: int, lanes: int) -> list[Schedule]:
         for simd_loop in (None, *kernel.loops)
         for entry in _family(network, loops, simd_loop, family_shapes(shapes, loops, simd_loop))
     ]
-    most = max(size for _, _, size, _ in found)
+    most = max(grid.macs for grid in found)
     chosen: list[Schedule] = []
     for level, quota in enumerate(_QUOTAS):
         floor = most >> (level + 1) if level + 1 < len(_QUOTAS) else 0
-        sized = sorted((x for x in found if floor < x[2] <= most >> level), key=lambda x: x[:3])
-        chosen += [schedule for *_, schedule in sized[:quota]]
+        sized = sorted((x for x in found if floor < x.macs <= most >> level), key=lambda x: (x.place, x.steps, x.macs))
+        chosen += [grid.schedule for grid in sized[:quota]]
     return chosen
 
 
-def _family(
-    network: Network, loops: tuple[str, ...], simd_loop: str | None, shapes: Array
-) -> Iterator[tuple[int, float, int, Schedule]]:
-    """Each shape's place among those of about its size, its steps, its multipliers and itself."""
+def _family(network: Network, loops: tuple[str, ...], simd_loop: str | None, shapes: Array) -> Iterator[_Grid]:
     kernel = network.kernel
     widths = {loop: np.ones(shapes.shape[1], np.int64) for loop in kernel.loops}
     useful = np.ones(shapes.shape[1], bool)
@@ -57,10 +63,5 @@ def _family(
         if useful[n] and (place := places.get(octave, 0)) < max(_QUOTAS) // 8:
             places[octave] = place + 1
             *pes, count = shapes[:, n].tolist()
-            space = dict(zip(loops, pes, strict=False))
-            yield (
-                place,
-                np.asarray(steps)[n],
-                int(sizes[n]),
-                Schedule(space, tuple(kernel.loops), Simd(simd_loop, count)),
-            )
+            schedule = Schedule(dict(zip(loops, pes, strict=False)), tuple(kernel.loops), Simd(simd_loop, count))
+            yield _Grid(place, np.asarray(steps)[n], int(sizes[n]), schedule)

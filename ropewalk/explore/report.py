@@ -11,13 +11,12 @@ from ropewalk.bus import MemoryTiming
 from ropewalk.config.writer import config_text
 from ropewalk.explore.exploration import Exploration
 from ropewalk.explore.page import page
-from ropewalk.explore.wording import pairs
+from ropewalk.explore.wording import Row, pairs
 from ropewalk.files import write_files
 
 if TYPE_CHECKING:
     from ropewalk.explore.verify import Measured
 
-Row = dict[str, Any]
 # Where a spreadsheet would start a formula. In many countries it ends a cell at a semicolon.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@])')
 
@@ -31,11 +30,12 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
     ranks = {id(candidate): rank for rank, candidate in enumerate(found.ranked, 1)}
     files: dict[Path, bytes] = {}
     designs: list[Row] = []
+    count = len(workload.layers)
+    purpose = "one layer" if count == 1 else f"{count} layers, and sized for the first"
     for winner in found.winners:
         config = found.config(winner)
         path = folder / f"{config.name}.yaml"
-        comment = f"Chosen for {len(workload.layers)} layers, and sized for the first. Every choice is written out."
-        files[path] = config_text(config, [comment]).encode()
+        files[path] = config_text(config, [f"Chosen for {purpose}. Every choice is written out."]).encode()
         identity = {"rank": ranks[id(winner)], "name": config.name, "config": str(path)}
         designs.append(identity | found.summary(winner) | {"layers": found.layers(winner)})
     for design, figures in zip(designs, measured, strict=False):

@@ -6,7 +6,7 @@ and the fixed parts, were read from netlists of small designs whose cells were g
 """
 
 from ropewalk.explore.costs import core, tiles
-from ropewalk.explore.costs.arithmetic import multiplier
+from ropewalk.explore.costs.arithmetic import product
 from ropewalk.explore.costs.cells import Cost, total
 from ropewalk.flow.fpga.parts import Resources
 from ropewalk.kernel import Kernel
@@ -15,17 +15,15 @@ from ropewalk.spacetime.tiling import Tiling
 
 def dsps_per_mac(kernel: Kernel) -> int:
     """Without `pack`. It is 0 for a product that is small enough to be made of LUTs."""
-    first, second, *others = (kernel.types[x.tensor] for x in kernel.statement.factors)
-    element = kernel.types[kernel.output.tensor]
-    return multiplier(first, second, element).dsps + sum(multiplier(element, x, element).dsps for x in others)
+    return product([kernel.types[x.tensor] for x in kernel.statement.factors], kernel.types[kernel.output.tensor]).dsps
 
 
 def estimate(tiling: Tiling) -> Resources:
-    cost = total(by_block(tiling).values())
+    cost = total(_by_block(tiling).values())
     return Resources(round(cost.luts), round(cost.ffs), cost.dsps, cost.brams)
 
 
-def by_block(tiling: Tiling) -> dict[str, Cost]:
+def _by_block(tiling: Tiling) -> dict[str, Cost]:
     mapping, inputs, outputs = tiling.mapping, tiling.inputs, (tiling.output,)
     parallel = [loop for loop in mapping.loops if not mapping.reduces(loop)]
     return {

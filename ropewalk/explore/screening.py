@@ -21,6 +21,7 @@ from ropewalk.spacetime import latency
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tile_defaults import interleaved, tile_orders
+from ropewalk.statements import Affine
 
 # Tilings times layers in one array, and steps of one loop in a tile.
 _MOST_POINTS = 60_000
@@ -35,7 +36,8 @@ _QUEUE_BYTES = 1024
 class Screening:
     def __init__(self, network: Network, grid: Schedule, bus: Bus, *, near: bool = False) -> None:
         """With `near`, it tries only tiles near `grid`'s own, and so more finely."""
-        loops, centre = list(network.kernel.loops), {x: size // grid.width(x) for x, size in grid.tile.items() if near}
+        loops = list(network.kernel.loops)
+        centre = {x: size // grid.width(x) for x, size in grid.tile.items()} if near else {}
         self.grid = grid = replace(grid, tile={}, latency={}, order=tuple(loops))
         self.kernel, self.jobs, self.word = network.kernel, list(network.jobs.values()), bus.bytes
         self.mapping = map_kernel(self.kernel, grid)
@@ -51,7 +53,8 @@ class Screening:
         parallel = self.kernel.parallel_loops
         orders = (tuple(sorted(x, key=lambda loop: loop not in parallel)) for x in tile_orders(self.kernel, grid))
         # The reduction loops' order changes little that is counted here.
-        self.orders = list({order[: len(parallel)]: order for order in reversed(list(orders))}.values())[::-1]
+        distinct = {order[: len(parallel)]: order for order in reversed(list(orders))}
+        self.orders = list(reversed(distinct.values()))
         self.cycles = np.stack(list(self._cycles()))
         self.bytes = np.broadcast_to(self._bytes(), self.cycles.shape)
 
@@ -64,10 +67,8 @@ class Screening:
         for n in sorted(fitting, key=lambda n: (self.cycles.flat[n], self.bytes.flat[n]))[:count]:
             order, *at = np.unravel_index(n, self.cycles.shape)
             tile = {x: sizes[i] * self.grid.width(x) for (x, sizes), i in zip(self.options.items(), at, strict=True)}
-            yield (
-                float(self.cycles.flat[n]),
-                interleaved(self.kernel, replace(self.grid, tile=tile, order=self.orders[order])),
-            )
+            schedule = replace(self.grid, tile=tile, order=self.orders[order])
+            yield float(self.cycles.flat[n]), interleaved(self.kernel, schedule)
 
     def _by_layer(self, values: Iterable[float]) -> Array:
         return np.array(list(values), np.float32).reshape(-1, *[1] * len(self.kernel.loops))
@@ -133,11 +134,14 @@ class Screening:
                 least.append(windows * mapping.chain(flow))
         return reduce(np.maximum, least).astype(np.float32)
 
+    def _sides(self, flow: Flow) -> list[tuple[Affine, ...]]:
+        """For each axis of the tensor, every layer's subscript: strides differ."""
+        place = self.kernel.accesses.index(flow.access)
+        return list(zip(*(job.kernel.accesses[place].subscripts for job in self.jobs), strict=True))
+
     def _boxes(self, flow: Flow) -> tuple[Any, Any]:
         """How many different boxes a tensor has, and the bus beats to move each once."""
-        place = self.kernel.accesses.index(flow.access)
-        sides = list(zip(*(job.kernel.accesses[place].subscripts for job in self.jobs), strict=True))
-        extents = []
+        sides, extents = self._sides(flow), []
         for side in sides:
             extent: Any = 1
             for loop, _ in side[0].terms:
@@ -167,10 +171,9 @@ class Screening:
 
     def _bytes(self) -> Array:
         mapping = self.mapping
-        bits = mapping.accumulators * mapping.output.type.bits * self.depth
+        bits: Any = mapping.accumulators * mapping.output.type.bits * self.depth
         for flow in (*mapping.input_ports, mapping.output_port):
-            place = self.kernel.accesses.index(flow.access)
-            sides = zip(*(job.kernel.accesses[place].subscripts for job in self.jobs), strict=True)
+            sides = self._sides(flow)
             spans = ([sum(abs(n) * (self.tiles[x] - 1) for x, n in each.terms) for each in set(side)] for side in sides)
             bits = bits + 2 * flow.type.bits * prod(1 + reduce(np.maximum, side) for side in spans)
         fifo = latency.credit_fifo_depth(mapping.transit) * mapping.output.lanes * mapping.output_port.lane_bits

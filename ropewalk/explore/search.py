@@ -74,12 +74,12 @@ def pareto_front(candidates: Iterable[Candidate]) -> list[Candidate]:
 
     unbeaten: list[Candidate] = []
     front: list[Candidate] = []
-    for candidate in sorted(
-        candidates, key=lambda x: (x.cycles, x.resources.dsps, x.resources.luts, x.resources.brams)
-    ):
+    ordered = sorted(candidates, key=lambda x: (x.cycles, x.resources.dsps, x.resources.luts, x.resources.brams))
+    for candidate in ordered:
         if not any(within(ahead, candidate) for ahead in unbeaten):
             unbeaten.append(candidate)
-            front += [] if any(within(ahead, candidate, _SAVING, _FEW_BRAMS) for ahead in front) else [candidate]
+            if not any(within(ahead, candidate, _SAVING, _FEW_BRAMS) for ahead in front):
+                front.append(candidate)
     return front
 
 
@@ -163,7 +163,7 @@ class _Search:
         return next(filter(None, (self._enter(schedule, bus, rough) for rough, schedule in tilings)), None)
 
     def _enter(self, schedule: Schedule, bus: Bus, rough: float) -> Candidate | None:
-        """None if it is past a limit."""
+        """None if it is past a limit. `rough` is 0 for a design that was never screened."""
         if (key := repr((spacetime_keys(self.kernel, schedule), bus))) not in self.found:
             tiling = self._tiling(schedule, bus)
             resources, most = estimate(tiling), self.budget.dsps
@@ -183,7 +183,8 @@ class _Search:
             rough, candidate.layers = candidate.cycles, self.network.predict(candidate.tiling)
             layers = zip(self.network.workload.layers, candidate.layers, strict=True)
             candidate.cycles = sum(layer.repeats * traffic.cycles for layer, traffic in layers)
-            self.ratios += [candidate.cycles / rough] if rough else []
+            if rough:
+                self.ratios.append(candidate.cycles / rough)
             self.effort += self.network.effort(candidate.tiling)
         return candidate.cycles
 
@@ -231,12 +232,8 @@ class _Search:
         """Each grid's best, the quickest first."""
         leaders: dict[str, Candidate] = {}
         for candidate in sorted(self._modelled, key=lambda candidate: candidate.rank):
-            leaders.setdefault(_grid_of(candidate.schedule), candidate)
+            leaders.setdefault(repr(self._untiled(candidate)), candidate)
         return list(leaders.values())
 
     def _untiled(self, candidate: Candidate) -> Schedule:
         return replace(candidate.schedule, latency={}, tile={}, order=tuple(self.kernel.loops))
-
-
-def _grid_of(schedule: Schedule) -> str:
-    return repr((schedule.space, schedule.simd, schedule.pack))

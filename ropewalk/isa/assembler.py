@@ -52,7 +52,7 @@ def assemble(
     listing = lay_out(link([parse(source, extension) for source in sources]), {})
     code, jumps = _analysed(listing)
     if not unchecked:
-        check_usage(listing, jumps)
+        check_usage(listing, code, jumps)
     hazards = find_hazards(listing, code, jumps)
     padding = {index: hazard.cure for index, hazard in hazards.items() if pad or listing.compiled[index]}
     if not unchecked and (broken := hazards.keys() - padding.keys()):

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterable
 
-from ropewalk.isa.instruction import CSR_AT, Field, Instruction, Operand, csr_name, decode, signed
+from ropewalk.isa.instruction import (
+    CSR_AT,
+    Field,
+    Instruction,
+    Operand,
+    csr_name,
+    decode,
+    register_name,
+    shifted_text,
+    signed,
+)
 
 
 def disassemble(words: Iterable[int]) -> list[str]:
@@ -19,14 +29,14 @@ def _operand(operand: Operand, instruction: Instruction) -> str:
     bits = operand.bits
     match operand.field:
         case Field.REGISTER:
-            return f"${bits:02X}"
+            return register_name(bits)
         case Field.CSR:
             return csr_name(bits)
         case Field.MEMBER:
             csr = CSR_AT.get(instruction.operands[0].bits)
             return next((name for name, at in (csr.members if csr else ()) if at == bits), f"&{bits:02X}")
         case Field.SHIFTED:
-            return f"{bits >> 4:X}.{bits & 15:X}"
+            return shifted_text(bits)
         case Field.BYTE:
             return str(signed(bits, 8))
         case Field.HIGH:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ropewalk.isa.instruction import CSR_AT, PRODUCTS, PTR, QUOTIENTS, STK, Field, Instruction, csr_name
+from ropewalk.isa.instruction import CSR_AT, PRODUCTS, PTR, QUOTIENTS, STK, Field, Instruction, csr_name, register_name
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing, Padding
 from ropewalk.isa.machine import CSRS, JUMP_CYCLES, PAUSE_CYCLES, WINDOW, Gap, Kind
@@ -105,7 +105,7 @@ def _hazard(code: Code, index: int, waits: Waits, landing: Waits) -> Hazard | No
 
 def _uses(instruction: Instruction) -> Iterator[str]:
     for register in instruction.registers_read:
-        yield f"reading ${register:02X}"
+        yield f"reading {register_name(register)}"
         if register >= WINDOW:
             yield _WINDOW_READ
     if instruction.register is not None and instruction.register >= WINDOW:
@@ -119,7 +119,7 @@ def _uses(instruction: Instruction) -> Iterator[str]:
 def _delays(instruction: Instruction, in_memory: bool) -> Iterator[tuple[str, int]]:
     """`in_memory`: member 0 may be the selected one, which in SCP is the scratchpad."""
     if instruction.register is not None:
-        yield f"reading ${instruction.register:02X}", Gap.REGISTER
+        yield f"reading {register_name(instruction.register)}", Gap.REGISTER
     if instruction.mnemonic == "OPL":
         yield from ((_PRODUCT, Gap.PRODUCT), (_QUOTIENT, Gap.QUOTIENT))
     if instruction.csr is None or instruction.csr == PTR:
@@ -134,7 +134,8 @@ def _delays(instruction: Instruction, in_memory: bool) -> Iterator[tuple[str, in
     if instruction.csr == STK:
         yield from ((_WINDOW_READ, Gap.WINDOW_READ), (_WINDOW_WRITE, Gap.WINDOW_WRITE))
     if name in _DATA_AFTER:
-        yield f"reading {_DATA_AFTER[name][0]}", _DATA_AFTER[name][1]
+        data, gap = _DATA_AFTER[name]
+        yield f"reading {data}", gap
 
 
 def _after(waits: Waits, cycles: int) -> Waits:

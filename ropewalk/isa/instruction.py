@@ -21,6 +21,11 @@ def signed(value: int, bits: int = WORD_BITS) -> int:
     return (value + half) % (2 * half) - half
 
 
+def fits(value: int, bits: int) -> bool:
+    """Whether a word is its own low `bits`, sign-extended."""
+    return signed(value) == signed(value, bits)
+
+
 class Field(Enum):
     """What an operand is, in the words of a message."""
 
@@ -46,9 +51,16 @@ class Operand(NamedTuple):
         """The 32 bits that an 8-bit operand always has, where it has any."""
         if self.field is Field.SHIFTED:
             return (self.bits >> 4) << 2 * (self.bits & 15) & WORD_MASK
-        if self.field is Field.BYTE or (self.field is Field.REGISTER and self.bits < 2):
-            return (signed(self.bits, 8) if self.field is Field.BYTE else -self.bits) & WORD_MASK
+        if self.field is Field.BYTE:
+            return signed(self.bits, 8) & WORD_MASK
+        if self.field is Field.REGISTER and self.bits < 2:
+            return -self.bits & WORD_MASK
         return None
+
+    @property
+    def may_add(self) -> bool:
+        """As the mask of an AMK to a numeric CSR. On PTR, that makes the jump relative."""
+        return self.constant is None or self.constant & 3 == 3
 
 
 @dataclass(frozen=True)
@@ -131,6 +143,14 @@ def decode(word: int) -> Instruction | None:
         tuple(operand.bits for operand in sources if operand.field is Field.REGISTER),
         next((operand.bits for operand in sources if operand.field is Field.CSR), None),
     )
+
+
+def register_name(index: int) -> str:
+    return f"${index:02X}"
+
+
+def shifted_text(bits: int) -> str:
+    return f"{bits >> 4:X}.{bits & 15:X}"
 
 
 def csr_name(address: int) -> str:

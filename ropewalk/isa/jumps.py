@@ -34,9 +34,9 @@ def find_jumps(code: Code) -> dict[int, Jump]:
 def _direct(index: int, instruction: Instruction) -> Jump:
     if instruction.mnemonic == "CLO":
         return Jump(False, False, instruction.operands[1].bits, index)
-    mask, number = (operand.constant for operand in instruction.operands[1:])
-    relative = mask is None or mask & 3 == 3
-    return Jump(mask is None, relative, None if number is None else signed(number) + index * relative, index)
+    _, mask, source = instruction.operands
+    target = None if source.constant is None else signed(source.constant) + index * mask.may_add
+    return Jump(mask.constant is None, mask.may_add, target, index)
 
 
 def _through_register(code: Code, index: int, jump: Jump, landings: set[int | None]) -> Jump:

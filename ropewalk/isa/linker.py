@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ropewalk.errors import InputError
-from ropewalk.isa.instruction import NOP_WORD, Field, signed
+from ropewalk.isa.instruction import FORMS, NOP_WORD, Field, fits
 from ropewalk.isa.parser import Span, Unit, number_bits
 from ropewalk.isa.source import Place, check_length
 
@@ -14,7 +14,8 @@ from ropewalk.isa.source import Place, check_length
 END_LABEL = "__end"
 # Compiled code leaves this register to the linker, for the offset of a far branch.
 SCRATCH = 0x0F
-_LOAD_SCRATCH = SCRATCH << 24 | 0x200000
+_LOAD_SCRATCH = FORMS["GLO"][0].encode([SCRATCH, 0])
+# Turns an AMK's signed byte into that register.
 _FROM_SCRATCH = 1 << 18 | SCRATCH
 
 
@@ -88,18 +89,16 @@ def lay_out(listing: Listing, padding: Mapping[int, Padding]) -> Listing:
             index: entries[target] - (0 if origin is None else addresses[origin])
             for index, (_, target, origin) in listing.links.items()
         }
-        short = {
-            i for i, link in listing.links.items() if link.field is Field.BYTE and values[i] != signed(values[i], 8)
-        }
-        if short <= far:
+        too_far = {i for i, link in listing.links.items() if link.field is Field.BYTE and not fits(values[i], 8)}
+        if too_far <= far:
             break
-        for index in sorted(short - far):
+        for index in sorted(too_far - far):
             if not (listing.compiled[index] and listing.links[index].origin == index):
                 raise InputError(
                     f"{listing.places[index]}: the label's offset {values[index]} does not fit in -128 to 127; "
                     "jump with `CLO P PTR #label`, or load the offset into a register"
                 )
-        far |= short
+        far |= too_far
     result = Listing(labels={name: entries[index] for name, index in listing.labels.items()})
     for span in listing.spans:
         stop = addresses[span.stop - 1] + 1 if span.stop > span.start else entries[span.start]

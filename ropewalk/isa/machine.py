@@ -10,6 +10,7 @@ WINDOW = 0x20
 # Cycles of an instruction with the flag P, and of a jump that is taken.
 PAUSE_CYCLES = 7
 JUMP_CYCLES = 10
+# The least count that a program may give TIM. The core itself goes down to SHORTEST_TIMER.
 LEAST_TIMER = 10
 
 

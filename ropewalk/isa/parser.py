@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ropewalk.errors import InputError, located
-from ropewalk.isa.instruction import CSR_AT, FLAGS, FORMS, PTR, WORD_MASK, Field, Form, Operand, signed
+from ropewalk.isa.instruction import CSR_AT, FLAGS, FORMS, PTR, WORD_MASK, Field, Form, Operand, fits
 from ropewalk.isa.machine import CSRS, Kind
 from ropewalk.isa.source import Place, Source, check_length, quoted
 
@@ -129,14 +129,10 @@ def _encode(mnemonic: str, tokens: list[str]) -> tuple[int, Reference | None]:
         if named := _REFERENCE.fullmatch(token.lower()):
             if index < len(operands) - 1:
                 raise InputError(f"a label can only be the last operand; load {quoted(token)} into a register first")
-            adds = mnemonic == "AMK" and values[0] == PTR and _may_add(Operand(forms[0].slots[1][0], values[1]))
+            adds = mnemonic == "AMK" and values[0] == PTR and Operand(forms[0].slots[1][0], values[1]).may_add
             reference = Reference(kind, named[1], named[2], adds and not named[2])
         values.append(0 if named else _bits(token, kind, values))
     return forms[0].encode(values), reference
-
-
-def _may_add(mask: Operand) -> bool:
-    return mask.constant is None or mask.constant & 3 == 3
 
 
 def _accepting(forms: list[Form], index: int, token: str) -> list[Form]:
@@ -166,14 +162,14 @@ def _bits(token: str, kind: Field, earlier: list[int]) -> int:
     if kind in _NUMBERS:
         return number_bits(_integer(token), kind)
     if kind is Field.CSR:
-        return csr_address(token)
+        return _csr_address(token)
     members = dict(CSR_AT[earlier[0]].members) if earlier[0] in CSR_AT else {}
     if token not in members:
         raise InputError(f"that CSR has no member {quoted(token)}; give {', '.join([*members, 'an address as &hh'])}")
     return members[token]
 
 
-def csr_address(token: str) -> int:
+def _csr_address(token: str) -> int:
     if token.startswith("&") and _ADDRESS.fullmatch(token):
         return int(token[1:], 16)
     if token not in CSRS:
@@ -192,7 +188,7 @@ def number_bits(number: int, kind: Field) -> int:
     """The part of a 32-bit number that an operand of this kind holds."""
     if not -(1 << 31) <= number <= WORD_MASK:
         raise InputError("the immediate does not fit in 32 bits; give -2147483648 to 4294967295")
-    if kind is Field.BYTE and signed(number) != signed(number, 8):
+    if kind is Field.BYTE and not fits(number, 8):
         raise InputError(f"the immediate {number} does not fit in -128 to 127; load it into a register with MOV")
     return (number >> 20 if kind is Field.HIGH else number) & kind.mask
 
@@ -206,7 +202,7 @@ def _move(tokens: list[str]) -> list[list[str]]:
     if to[0] != "$":
         if kinds == _NUMBERS:
             return [["CHI", "-", to, source], ["CLO", flag, to, source]]
-        csr = CSR_AT.get(csr_address(to))
+        csr = CSR_AT.get(_csr_address(to))
         if csr is None:
             raise InputError(f"MOV cannot know whether {to} is numeric or a flag; use AMK")
         return [["AMK", flag, to, "2.0" if csr.kind is Kind.NUMERIC else "$01", source]]
@@ -214,5 +210,5 @@ def _move(tokens: list[str]) -> list[list[str]]:
         return [["CSR", flag, to, source]]
     if Field.REGISTER in kinds:
         return [["ADD", flag, to, source, "0"]]
-    short = source[0] == "#" or signed(_integer(source)) == signed(_integer(source), 20)
+    short = source[0] == "#" or fits(_integer(source), 20)
     return [[name, flag, to, source] for name in (["GLO"] if short else ["GLO", "GHI"])]

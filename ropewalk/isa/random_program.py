@@ -6,7 +6,7 @@ A program reads nothing that it has not written, so what ran before it does not 
 from collections.abc import Callable
 from random import Random
 
-from ropewalk.isa.machine import LEAST_TIMER, WINDOW, Alu, Gap, SequencerSpec
+from ropewalk.isa.machine import LEAST_TIMER, PAUSE_CYCLES, WINDOW, Alu, Gap, SequencerSpec
 
 _VALUES = ("$02", "$03", "$04", "$05", "$06")
 _CORNERS = (0, 1, 2, 31, 32, 0xFFFF, 0x8000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFE, 0xFFFF_FFFF)
@@ -33,10 +33,10 @@ class _Writer:
         self.put("CLO P PTR #main", "#handler:", *_HANDLER, "#main:", "CLO - EHN #handler", "CLO - RSM 4")
         for register in _VALUES:
             self.constant(register)
-        self.channels()
+        self.exceptions()
         pieces: list[Callable[[], None]] = [self.arithmetic, self.products, self.timer] * 2 + [self.pins]
         pieces += [self.branch, self.loop, self.call, self.window, self.data, self.data, self.patch, self.clock]
-        pieces += [self.csr, self.fault, self.stray, self.resume, self.channels]
+        pieces += [self.csr, self.fault, self.stray, self.resume, self.exceptions]
         endings = [("NOP -",), ("AMK - EXC 1.0 1", "CLO - TTL 1"), ("CLO - EXC 0", *_STRAY)]
         for piece in (x for _ in range(words // 100 + 1) for x in self.rng.sample(pieces, len(pieces))):
             kept, had_data = len(self.lines), self.has_data
@@ -92,7 +92,7 @@ class _Writer:
         self.put(f"OPL - $02 {self.rng.choice(['$03', '$03', self.operand()])}")
         self.work(Gap.PRODUCT)
         self.put(*(f"{name} - {self.value()}" for name in self.rng.sample(["PLO", "PHI"], 2)))
-        self.put(*["NOP P"] * 3, *["NOP -"] * (Gap.QUOTIENT - Gap.PRODUCT - 2 - 3 * 7))
+        self.put(*["NOP P"] * 3, *["NOP -"] * (Gap.QUOTIENT - Gap.PRODUCT - 2 - 3 * PAUSE_CYCLES))
         self.put(*(f"{name} - {self.value()}" for name in self.rng.sample(["DIV", "MOD"], 2)), "NOP P")
 
     def masked(self, name: str) -> str:
@@ -111,7 +111,7 @@ class _Writer:
         self.work(Gap.CSR)
         self.put(f"CSR - {self.value()} {name}", f"AMK - TTL $01 {self.rng.choice(['PTR', 'LNK', 'RSM', 'EHN'])}")
 
-    def channels(self) -> None:
+    def exceptions(self) -> None:
         """Chooses the events that call the handler, always with the fetch's among them."""
         self.put(f"CLO - EXC {self.rng.getrandbits(6) << 1 | self.rng.getrandbits(6) << 1 | 0x10:#x}")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from ropewalk.errors import InputError
-from ropewalk.isa.instruction import CSR_AT, TIM, Instruction, decode
-from ropewalk.isa.jumps import Jump
+from ropewalk.isa.instruction import CSR_AT, TIM, Instruction, register_name
+from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing
 from ropewalk.isa.machine import LEAST_TIMER, Kind
 
@@ -12,10 +12,9 @@ from ropewalk.isa.machine import LEAST_TIMER, Kind
 _HARMLESS = (0x00000000, 0x00200000, 0x00140000, 0x012FFFFF, 0x01140FFF)
 
 
-def check_usage(listing: Listing, jumps: Mapping[int, Jump]) -> None:
+def check_usage(listing: Listing, code: Code, jumps: Mapping[int, Jump]) -> None:
     long_timer = False
-    for index, word in enumerate(listing.words):
-        instruction = decode(word)
+    for index, (word, instruction) in enumerate(zip(listing.words, code, strict=True)):
         if instruction and instruction.csr == TIM and instruction.mnemonic == "CHI":
             long_timer = instruction.operands[1].bits != 0
         if instruction is None:
@@ -38,7 +37,7 @@ def _jump_fault(instruction: Instruction, jump: Jump, length: int) -> str | None
 
 def _write_fault(instruction: Instruction, long_timer: bool) -> str | None:
     if instruction.register in (0, 1):
-        return f"${instruction.register:02X} is a constant and cannot be written; use a register from $02 up"
+        return f"{register_name(instruction.register)} is a constant and cannot be written; use a register from $02 up"
     csr = CSR_AT.get(instruction.csr) if instruction.csr is not None else None
     if csr is None:
         return None

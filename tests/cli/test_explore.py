@@ -43,6 +43,7 @@ def test_a_limit_on_dsps_does_not_bound_products_that_need_none(cli, monkeypatch
     best = outcome.json["designs"][0]
     assert (best["macs"], best["dsps"], best["pack"]) == (2, 0, False)
     assert "0 DSPs" in outcome.err
+    assert "Chosen for one layer." in Path(best["config"]).read_text()
 
 
 @pytest.mark.regress

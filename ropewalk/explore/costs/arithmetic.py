@@ -1,7 +1,9 @@
 """The units of `rtl.arith`. The float ones were each synthesised alone."""
 
+from collections.abc import Sequence
+
 from ropewalk.dtypes import BF16, F16, F32, ElementType
-from ropewalk.explore.costs.cells import Cost, logic
+from ropewalk.explore.costs.cells import Cost, logic, total
 from ropewalk.spacetime import latency
 
 # Yosys makes a narrower product of LUTs.
@@ -34,6 +36,12 @@ def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
     # An integer product wraps, so that of the two high limbs is not needed.
     dsps = a_limbs + b_limbs - 1
     return Cost(1, 0, dsps) + (dsps > 1) * logic(result.bits, 0.5)
+
+
+def product(factors: Sequence[ElementType], result: ElementType) -> Cost:
+    """Left to right, in the result's type from the first product on."""
+    first, second, *others = factors
+    return multiplier(first, second, result) + total(multiplier(result, x, result) for x in others)
 
 
 def converter(source: ElementType, result: ElementType) -> Cost:

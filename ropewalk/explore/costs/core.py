@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ropewalk.dtypes import F32
-from ropewalk.explore.costs.arithmetic import adder, converter, multiplier
+from ropewalk.explore.costs.arithmetic import adder, converter, multiplier, product
 from ropewalk.explore.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.flows import Digit, Flow, Movement
@@ -31,11 +31,11 @@ def sequencer(mapping: Mapping) -> Cost:
 def arithmetic(mapping: Mapping) -> Cost:
     """Every PE's multipliers and adders."""
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
-    first, second, *others = (flow.type for flow in mapping.operands)
-    product = multiplier(first, second, element) + total(multiplier(element, x, element) for x in others)
+    factors = [flow.type for flow in mapping.operands]
     pairs = mapping.packed * (lanes // 2)
-    pe = (lanes - 2 * pairs) * product + pairs * Cost(dsps=1) + _sums_in_luts(mapping) * adder(element)
-    bits = element.bits if element.is_float or others else first.bits + second.bits
+    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * Cost(dsps=1)
+    pe += _sums_in_luts(mapping) * adder(element)
+    bits = element.bits if element.is_float or len(factors) > 2 else sum(x.bits for x in factors)
     for level in range(bits_for(terms)):
         bits = min(bits + 1, element.bits)
         if level or not _dsp_adds(mapping):
@@ -105,8 +105,9 @@ def _pes(mapping: Mapping) -> int:
 
 def _dsp_adds(mapping: Mapping) -> bool:
     """Whether the first adder after a multiplier is in its DSP block."""
-    element, (*earlier, last) = mapping.output.type, (flow.type for flow in mapping.operands)
-    return not element.is_float and multiplier(element if earlier[1:] else earlier[0], last, element).dsps == 1
+    element, factors = mapping.output.type, [flow.type for flow in mapping.operands]
+    so_far = element if len(factors) > 2 else factors[0]
+    return not element.is_float and multiplier(so_far, factors[-1], element).dsps == 1
 
 
 def _sums_in_luts(mapping: Mapping) -> int:

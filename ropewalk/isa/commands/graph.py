@@ -9,6 +9,7 @@ import numpy as np
 from ropewalk.bus import Place
 from ropewalk.dtypes import Array, whole
 from ropewalk.errors import InputError, located
+from ropewalk.isa.commands import require_unit
 from ropewalk.isa.commands.tensors import Declared, Layout
 from ropewalk.system import ARRAY, ROPE, RUNS
 
@@ -96,8 +97,7 @@ class Graph:
         return self._arrays[tensor.name]
 
     def _add(self, unit: str, tensors: Mapping[str, Array], options: Mapping[str, Any]) -> None:
-        if unit not in self.units:
-            raise InputError(f"this design has no {unit} unit; add its section to the config")
+        require_unit(unit, self.units)
         with located(f"operation {len(self._operations)}"):
             self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ropewalk.errors import InputError
-from ropewalk.isa.commands import command_table
+from ropewalk.isa.commands import command_table, require_unit
 from ropewalk.isa.commands.tensors import Layout
+from ropewalk.isa.instruction import WORD_MASK
 from ropewalk.isa.machine import WORD_BITS, Resume
 from ropewalk.isa.source import quoted
 from ropewalk.registers import RegisterMap
@@ -40,8 +41,8 @@ class SystemMacros:
             raise InputError("CMD takes only constants; step a register with SET.ADD, or write a value to CMD1")
         name, *tokens = head.split()[-1].split(".")
         unit = next((x for x, run in RUNS.items() if name == run or x.upper() in tokens), None)
-        if unit and self.units is not None and unit not in self.units:
-            raise InputError(f"this design has no {unit} unit; add its section to the config")
+        if unit and self.units is not None:
+            require_unit(unit, self.units)
         if name == "SET" and unit and (parts := _SET_OPERANDS.fullmatch(operands)):
             operands = f" R{self._register(unit, parts[1])}, {parts[5] or self._offset(*parts.group(2, 3, 4))} "
         return command_table().encode(head + operands + controls)
@@ -71,7 +72,8 @@ def sending(command: int) -> list[str]:
     taken, wake = (1 << channel >> 2 for channel in (Resume.COMMAND_TAKEN, Resume.WAKE))
     lines = [f"AMK - RSM {taken | wake:X}.1 {wake if wakes else taken:X}.1"]
     for n, csr in enumerate(COMMAND_CSRS):
-        word, flag = command >> (WORD_BITS * n) & (1 << WORD_BITS) - 1, "H" if csr == COMMAND_CSRS[-1] else "-"
+        word = command >> (WORD_BITS * n) & WORD_MASK
+        flag = "H" if csr == COMMAND_CSRS[-1] else "-"
         whole = [f"CHI - {csr} {word:#x}", f"CLO {flag} {csr} {word:#x}"]
         lines += [f"AMK {flag} {csr} 2.0 {word}"] if word in _SMALL else whole
     return lines

@@ -50,9 +50,8 @@ class Declared:
 
     def __str__(self) -> str:
         below = "" if self.below is None else f" below {self.below}"
-        return (
-            f"{'INPUT ' if self.is_input else 'OUTPUT'} {self.name} {self.type} {'x'.join(map(str, self.shape))}{below}"
-        )
+        role = "INPUT" if self.is_input else "OUTPUT"
+        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.shape))}{below}"
 
 
 class Layout(dict[str, Declared]):

@@ -1,46 +1,34 @@
 """Register allocation: colours each function's values with temporaries first, then with its frame."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ropewalk.errors import InputError
 from ropewalk.isa.compiler.dialect import (
-    AssemblyOp,
     CallOp,
     ComputeOp,
     FunctionOp,
     JumpOp,
     RegisterType,
     ReturnOp,
-    RtmqOp,
     WriteOp,
     constant_of,
     functions,
     number,
-    terminator,
 )
+from ropewalk.isa.compiler.errors import LineError
 from ropewalk.isa.compiler.immediates import as_byte
+from ropewalk.isa.compiler.liveness import REGISTER_NAMES, find_conflicts, too_many
 from ropewalk.isa.instruction import PRODUCTS, QUOTIENTS
 from ropewalk.isa.linker import SCRATCH
 from ropewalk.isa.machine import WINDOW
 
 _TEMPORARIES = range(2, SCRATCH)
-_NAMES = 256
-
-
-class LineError(InputError):
-    """A refusal by a pass, which knows the line but not the file."""
-
-    def __init__(self, op: Operation | Block, message: str) -> None:
-        super().__init__(message)
-        owner = terminator(op) if isinstance(op, Block) else op
-        self.line = owner.line if isinstance(owner, RtmqOp) else 1
 
 
 @dataclass(frozen=True)
@@ -48,10 +36,10 @@ class AllocateRegisters(ModulePass):
     """`registers`: the size of the register file."""
 
     name = "rtmq-allocate-registers"
-    registers: int = _NAMES
+    registers: int = REGISTER_NAMES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sizes = {function: _allocate(function, min(self.registers, _NAMES)) for function in functions(op)}
+        sizes = {function: _allocate(function, min(self.registers, REGISTER_NAMES)) for function in functions(op)}
         _check_depth(sizes, self.registers)
 
 
@@ -73,26 +61,12 @@ def _is_immediate(value: SSAValue) -> bool:
     return True
 
 
-@dataclass
-class _Conflicts:
-    # For each value that needs a register, those that are alive while it is.
-    rivals: dict[SSAValue, set[SSAValue]]
-    framed: set[SSAValue] = field(default_factory=set)
-    kept_across: dict[CallOp, set[SSAValue]] = field(default_factory=dict)
-
-    def define(self, values: set[SSAValue], alive: set[SSAValue]) -> None:
-        for value in values:
-            for other in (alive | values) - {value}:
-                self.rivals[value].add(other)
-                self.rivals[other].add(value)
-
-
 def _allocate(function: FunctionOp, limit: int) -> int:
     """Gives the entry after the last one that the function uses."""
     values: list[SSAValue] = []
     for block in function.body.blocks:
         values += [*block.args, *(result for op in block.ops for result in op.results if not _is_immediate(result))]
-    conflicts = _conflicts(function, values)
+    conflicts = find_conflicts(function, values)
     partners: dict[SSAValue, list[SSAValue]] = defaultdict(list)
     for op in function.body.walk():
         if isinstance(op, JumpOp):
@@ -108,56 +82,13 @@ def _allocate(function: FunctionOp, limit: int) -> int:
         options = (each for group in (wanted, _TEMPORARIES, range(WINDOW, limit)) for each in group)
         register = next((each for each in options if each >= least and each not in taken), None)
         if register is None:
-            raise _too_many(value.owner)
+            raise too_many(value.owner)
         chosen[value] = register
     for call, kept in conflicts.kept_across.items():
         call.properties["frame"] = number(max((chosen[value] + 1 - WINDOW for value in kept), default=0))
     for value, register in chosen.items():
         Rewriter.replace_value_with_new_type(value, RegisterType(register))
     return max([WINDOW, *(register + 1 for register in chosen.values())])
-
-
-def _too_many(op: Operation | Block) -> LineError:
-    return LineError(op, "more values are alive here than there are registers; keep some in data memory with store")
-
-
-def _alive_at_ends(function: FunctionOp, values: set[SSAValue]) -> dict[Block, set[SSAValue]]:
-    at_end: dict[Block, set[SSAValue]] = {block: set() for block in function.body.blocks}
-    for value in values:
-        home = value.owner if isinstance(value.owner, Block) else value.owner.parent
-        waiting = [use.operation.parent for use in value.uses]
-        while waiting:
-            block = waiting.pop()
-            for use in block.uses if block is not None and block is not home else ():
-                earlier = use.operation.parent
-                if earlier is not None and value not in at_end[earlier]:
-                    at_end[earlier].add(value)
-                    waiting.append(earlier)
-                    if len(at_end[earlier]) > _NAMES:
-                        raise _too_many(earlier)
-    return at_end
-
-
-def _conflicts(function: FunctionOp, values: list[SSAValue]) -> _Conflicts:
-    needy = set(values)
-    conflicts = _Conflicts({value: set() for value in values})
-    for block, alive in _alive_at_ends(function, needy).items():
-        for op in reversed(block.ops):
-            results, operands = needy.intersection(op.results), needy.intersection(op.operands)
-            alive -= results
-            if isinstance(op, CallOp):
-                conflicts.kept_across[op] = set(alive)
-                conflicts.framed |= alive
-            if isinstance(op, AssemblyOp):
-                # Its lines may use any temporary, and write the result before they read an input.
-                alive |= operands
-                conflicts.framed |= alive | results
-            conflicts.define(results, alive)
-            alive |= operands
-            if len(alive) > _NAMES:
-                raise _too_many(op)
-        conflicts.define(set(block.args), alive)
-    return conflicts
 
 
 def _check_depth(sizes: dict[FunctionOp, int], registers: int) -> None:

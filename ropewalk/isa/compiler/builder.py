@@ -63,7 +63,9 @@ class Builder:
         return result
 
     def fixed(self, value: Value) -> int | None:
-        return value if isinstance(value, int) else self.known.get(value) if isinstance(value, SSAValue) else None
+        if isinstance(value, SSAValue):
+            return self.known.get(value)
+        return value if isinstance(value, int) else None
 
     def constant(self, value: Value, what: str) -> int:
         if (result := self.fixed(value)) is None:

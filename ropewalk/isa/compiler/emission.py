@@ -1,22 +1,21 @@
 """An allocated module as assembly text. The assembler keeps its hazard gaps, and lengthens its far branches."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from ropewalk.errors import InputError
 from ropewalk.isa.compiler import dialect as rtmq
-from ropewalk.isa.compiler.allocation import LineError
-from ropewalk.isa.compiler.immediates import as_mask, as_source, load, register
+from ropewalk.isa.compiler.errors import LineError
+from ropewalk.isa.compiler.immediates import as_mask, as_source, load
 from ropewalk.isa.compiler.schedule import schedule
-from ropewalk.isa.instruction import PRODUCTS, QUOTIENTS
+from ropewalk.isa.instruction import PRODUCTS, QUOTIENTS, register_name
 from ropewalk.isa.linker import END_LABEL, SCRATCH
 from ropewalk.isa.machine import CSRS, Kind
 from ropewalk.isa.source import Source
 
-_SCRATCH = register(SCRATCH)
+_SCRATCH = register_name(SCRATCH)
 _LONGEST_STEP = 127
 
 
@@ -32,7 +31,7 @@ def emit(module: ModuleOp, name: str, *, last: bool) -> Source:
 
 def _operand(value: SSAValue) -> str:
     assert isinstance(value.type, rtmq.RegisterType)
-    return str(rtmq.constant_of(value)) if value.type.data is None else register(value.type.data)
+    return str(rtmq.constant_of(value)) if value.type.data is None else register_name(value.type.data)
 
 
 def _function(function: rtmq.FunctionOp, prefix: str) -> Iterator[tuple[int, str]]:
@@ -43,23 +42,14 @@ def _function(function: rtmq.FunctionOp, prefix: str) -> Iterator[tuple[int, str
     labels = {block: numbers[lead] for block, lead in leads.items()}
     if function.label:
         link, *arguments = entry.args
-        moves = _moves(
-            [(_operand(a), register(n)) for a, n in zip(arguments, rtmq.ARGUMENTS, strict=False) if a.first_use]
-        )
-        yield from (
-            (function.line, line) for line in (f"#{function.label.data}:", f"CSR - {_operand(link)} LNK", *moves)
-        )
-    for block, following in pairwise([*blocks, None]):
-        assert block is not None
+        for line in (f"#{function.label.data}:", f"CSR - {_operand(link)} LNK", *_receive(arguments, rtmq.ARGUMENTS)):
+            yield function.line, line
+    for block, following in zip(blocks, [*numbers.values(), None][1:], strict=True):
         yield function.line, f"{numbers[block]}:"
         for op in block.ops:
             assert isinstance(op, rtmq.RtmqOp)
             verbatim = isinstance(op, rtmq.AssemblyOp) and op.verbatim is not None
-            lines = (
-                _transfer(op, labels, None if following is None else numbers[following])
-                if op.successors
-                else _lines(op)
-            )
+            lines = _transfer(op, labels, following) if op.successors else _lines(op)
             yield from ((op.line + offset * verbatim, line) for offset, line in enumerate(lines))
 
 
@@ -94,6 +84,15 @@ def _jump_moves(jump: rtmq.JumpOp) -> list[str]:
     return _moves([(_operand(to), _operand(value)) for to, value in zip(jump.target.args, jump.arguments, strict=True)])
 
 
+def _send(values: Sequence[SSAValue], registers: range) -> list[str]:
+    return _moves([(register_name(n), _operand(value)) for value, n in zip(values, registers, strict=False)])
+
+
+def _receive(values: Sequence[SSAValue], registers: range) -> list[str]:
+    pairs = zip(values, registers, strict=False)
+    return _moves([(_operand(value), register_name(n)) for value, n in pairs if value.first_use])
+
+
 def _moves(pairs: Sequence[tuple[str, str]]) -> list[str]:
     """Copies that take effect together: none overwrites what another has yet to read."""
     lines, waiting = [], {to: source for to, source in pairs if to != source}
@@ -115,9 +114,13 @@ def _lines(op: Operation) -> list[str]:
             return load(results[0], op.value.value.data) if results[0][0] == "$" else []
         case rtmq.ComputeOp() if op.mnemonic.data in PRODUCTS + QUOTIENTS:
             before = op.prev_op
-            latched = isinstance(before, rtmq.ComputeOp) and before.mnemonic.data in PRODUCTS + QUOTIENTS
-            same = latched and before is not None and tuple(before.operands) == tuple(op.operands)
-            return [f"OPL - {' '.join(operands)}"] * (not same) + [f"{op.mnemonic.data} - {results[0]}"]
+            latched = (
+                isinstance(before, rtmq.ComputeOp)
+                and before.mnemonic.data in PRODUCTS + QUOTIENTS
+                and tuple(before.operands) == tuple(op.operands)
+            )
+            take = f"{op.mnemonic.data} - {results[0]}"
+            return [take] if latched else [f"OPL - {' '.join(operands)}", take]
         case rtmq.ComputeOp():
             return [f"{op.mnemonic.data} - {results[0]} {' '.join(operands)}"]
         case rtmq.ReadOp():
@@ -135,10 +138,9 @@ def _lines(op: Operation) -> list[str]:
             except InputError as error:
                 raise LineError(op, str(error)) from None
         case rtmq.CallOp():
-            return _call(op, operands)
+            return _call(op)
         case rtmq.ReturnOp():
-            moves = _moves([(register(n), value) for n, value in zip(rtmq.RESULTS, operands[1:], strict=False)])
-            return [*moves, f"AMK P PTR 2.0 {operands[0]}"]
+            return [*_send(op.values, rtmq.RESULTS), f"AMK P PTR 2.0 {operands[0]}"]
     assert isinstance(op, rtmq.ExitOp)
     return [f"CLO P PTR #{END_LABEL}"]
 
@@ -159,15 +161,14 @@ def _write(op: rtmq.WriteOp) -> list[str]:
     return [*lines, f"AMK {flag} {csr} {mask} {value if value[0] == '$' else as_source(int(value))}"]
 
 
-def _call(op: rtmq.CallOp, arguments: list[str]) -> list[str]:
+def _call(op: rtmq.CallOp) -> list[str]:
     assert op.frame is not None
     frame = op.frame.value.data
     steps = [min(frame - done, _LONGEST_STEP) for done in range(0, frame, _LONGEST_STEP)]
-    results = zip(op.outputs, rtmq.RESULTS, strict=False)
     return [
-        *_moves([(register(n), value) for n, value in zip(rtmq.ARGUMENTS, arguments, strict=False)]),
+        *_send(op.arguments, rtmq.ARGUMENTS),
         *(f"AMK - STK 3.0 {step}" for step in steps),
         f"CLO P PTR #{op.callee.data}",
         *(f"AMK - STK 3.0 {-step}" for step in steps),
-        *_moves([(_operand(result), register(n)) for result, n in results if result.first_use]),
+        *_receive(op.outputs, rtmq.RESULTS),
     ]

@@ -39,10 +39,9 @@ def _value(builder: Builder, node: ast.expr) -> Value:
         case ast.BinOp(left=left, op=op, right=right) if type(op) in EXACT:
             return binary(builder, op, value_of(builder, left), value_of(builder, right))
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Invert() as op, operand=operand):
-            first = -1 if isinstance(op, ast.Invert) else 0
-            return binary(
-                builder, ast.Add() if isinstance(op, ast.UAdd) else ast.Sub(), first, value_of(builder, operand)
-            )
+            # +x is 0 + x, -x is 0 - x, and ~x is -1 - x.
+            sign = ast.Add() if isinstance(op, ast.UAdd) else ast.Sub()
+            return binary(builder, sign, -1 if isinstance(op, ast.Invert) else 0, value_of(builder, operand))
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             return _truth(builder, fails(builder, ast.Eq(), value_of(builder, operand), 0))
         case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in EXACT:

@@ -13,6 +13,7 @@ from ropewalk.isa.compiler.dialect import (
     BranchOp,
     ComputeOp,
     ConstantOp,
+    FunctionOp,
     JumpOp,
     WriteOp,
     constant_of,
@@ -35,19 +36,22 @@ class FoldConstants(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
-            changed = True
-            while changed:
-                live, changed = reachable(function), False
-                for block in function.body.blocks:
-                    # A branch that this sweep folded may have cut the block off.
-                    if block is not function.body.first_block and all(
-                        use.operation.parent not in live for use in block.uses
-                    ):
-                        live.discard(block)
-                    if block in live:
-                        changed |= _fold_arguments(block, live)
-                        for each in list(block.ops):
-                            changed |= _fold(each)
+            while _sweep(function):
+                pass
+
+
+def _sweep(function: FunctionOp) -> bool:
+    """Whether anything was folded."""
+    live, changed = reachable(function), False
+    for block in function.body.blocks:
+        # A branch that this sweep folded may have cut the block off.
+        if block is not function.body.first_block and all(use.operation.parent not in live for use in block.uses):
+            live.discard(block)
+        if block in live:
+            changed |= _fold_arguments(block, live)
+            for op in list(block.ops):
+                changed |= _fold(op)
+    return changed
 
 
 def _fold_arguments(block: Block, live: set[Block]) -> bool:

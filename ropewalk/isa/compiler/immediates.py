@@ -1,16 +1,12 @@
 """Constants as operands of assembly lines."""
 
-from ropewalk.isa.instruction import WORD_MASK, Field, Operand, signed
+from ropewalk.isa.instruction import WORD_MASK, Field, Operand, fits, shifted_text, signed
 
-_SHIFTED = {Operand(Field.SHIFTED, bits).constant: f"{bits >> 4:X}.{bits & 15:X}" for bits in reversed(range(256))}
-
-
-def register(index: int) -> str:
-    return f"${index:02X}"
+_SHIFTED = {Operand(Field.SHIFTED, bits).constant: shifted_text(bits) for bits in reversed(range(256))}
 
 
 def as_byte(value: int) -> str | None:
-    return str(signed(value)) if signed(value) == signed(value, 8) else None
+    return str(signed(value)) if fits(value, 8) else None
 
 
 def as_mask(value: int) -> str | None:
@@ -24,5 +20,5 @@ def as_source(value: int) -> str | None:
 
 
 def load(target: str, value: int) -> list[str]:
-    names = ["GLO"] if signed(value) == signed(value, 20) else ["GLO", "GHI"]
+    names = ["GLO"] if fits(value, 20) else ["GLO", "GHI"]
     return [f"{name} - {target} {signed(value)}" for name in names]

@@ -6,10 +6,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ropewalk.errors import InputError
-from ropewalk.isa.compiler.allocation import AllocateRegisters, LineError
+from ropewalk.isa.compiler.allocation import AllocateRegisters
 from ropewalk.isa.compiler.dead_code import RemoveDeadCode
 from ropewalk.isa.compiler.dialect import ComputeOp
 from ropewalk.isa.compiler.emission import emit
+from ropewalk.isa.compiler.errors import LineError
 from ropewalk.isa.compiler.folding import FoldConstants
 from ropewalk.isa.compiler.frontend import read_python
 from ropewalk.isa.instruction import PRODUCTS, QUOTIENTS

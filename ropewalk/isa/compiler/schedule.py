@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from ropewalk.errors import InputError
-from ropewalk.isa.compiler.immediates import as_mask, as_source, load, register
+from ropewalk.isa.compiler.immediates import as_mask, as_source, load
 from ropewalk.isa.compiler.timed import Change, Timed
+from ropewalk.isa.instruction import register_name
 from ropewalk.isa.linker import SCRATCH
 from ropewalk.isa.machine import JUMP_CYCLES, PAUSE_CYCLES, Gap
 
@@ -81,7 +82,7 @@ def _idle(cycles: int, registers: Sequence[str]) -> Iterator[str]:
     if cycles >= _LOOP_FROM:
         # The three words before the loop make up for its last jump, which is not taken.
         turns, cycles = divmod(cycles, _TURN)
-        count, more = registers[0], register(SCRATCH)
+        count, more = registers[0], register_name(SCRATCH)
         yield from (f"GLO - {count} {turns - 1}", f"GHI - {count} {turns - 1}", "NOP -")
         yield from (f"NEQ - {more} {count} 0", f"SUB - {count} {count} 1", f"AMK P PTR {more} -2")
     pauses, rest = divmod(max(cycles, 0), PAUSE_CYCLES)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ropewalk.errors import InputError
 from ropewalk.isa.encoding.entry import Choice
+from ropewalk.isa.encoding.operands import dotted
 
 Tokens = tuple[str, ...]
 # Fields that share tokens can be matched in exponentially many ways; a real instruction takes a step or two a field.
@@ -56,7 +57,7 @@ def _check_each(tokens: Tokens, choices: Sequence[Choice], options: Sequence[Map
             raise InputError(f".{token} is no option here; {remedy}")
     for choice, rows in zip(choices, options, strict=True):
         if all(_without(tokens, row) is None for row in rows):
-            raise InputError(f"the field at bit {choice.bits.start} needs {' or '.join(map(_dotted, rows))}")
+            raise InputError(f"the field at bit {choice.bits.start} needs {' or '.join(map(dotted, rows))}")
 
 
 def _without(tokens: Tokens, taken: Tokens) -> Tokens | None:
@@ -66,10 +67,6 @@ def _without(tokens: Tokens, taken: Tokens) -> Tokens | None:
             return None
         rest.remove(token)
     return tuple(rest)
-
-
-def _dotted(tokens: Tokens) -> str:
-    return "".join(f".{token}" for token in tokens)
 
 
 def _listed(tokens: Tokens) -> str:

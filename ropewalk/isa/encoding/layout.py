@@ -5,7 +5,7 @@ from typing import Any
 from ropewalk.isa.encoding.controls import NAMES
 from ropewalk.isa.encoding.entry import OPCODE_BITS, Bits, Choice, Entry, Operand
 from ropewalk.isa.encoding.operand_text import spell_operand
-from ropewalk.isa.encoding.operands import FLOAT, REGISTER
+from ropewalk.isa.encoding.operands import FLOAT, REGISTER, dotted
 from ropewalk.isa.encoding.text import bare
 from ropewalk.isa.encoding.words import word_to_hex
 
@@ -29,7 +29,7 @@ def describe_entry(entry: Entry) -> dict[str, Any]:
     rows += [_choice(choice, "") for choice in entry.flags]
     for index, operand in enumerate(entry.operands):
         if operand.bits:
-            rows.append(_row(operand.bits, operand_text(index, operand)))
+            rows.append(_row(operand.bits, _operand_meaning(index, operand)))
         rows += [_choice(choice, f"of operand {index}") for choice in operand.choices]
     return {
         "key": entry.key,
@@ -44,14 +44,14 @@ def describe_entry(entry: Entry) -> dict[str, Any]:
                 "example": spell_operand(operand, entry.inst),
                 "width": operand.bits.width if operand.bits else 0,
                 "roles": [{"file": file, "access": access, "count": count} for file, access, count in operand.roles],
-                "text": operand_text(index, operand),
+                "text": _operand_meaning(index, operand),
             }
             for index, operand in enumerate(entry.operands)
         ],
     }
 
 
-def operand_text(index: int, operand: Operand) -> str:
+def _operand_meaning(index: int, operand: Operand) -> str:
     kind = {REGISTER: "register", FLOAT: "float"}.get(operand.leaf.type, "integer")
     kind = f"{operand.bits.width}-bit {kind}" if operand.bits else f"fixed {kind}"
     verbs = {"R": "reads", "W": "writes", "RW": "reads and writes"}
@@ -71,9 +71,10 @@ def _row(bits: Bits, meaning: str, written: str = "", options: dict[int, str] | 
 
 
 def _constant(bits: Bits, example: int) -> dict[str, Any]:
-    return _row(bits, f"{'opcode ' * ((bits.start, bits.width) == (0, OPCODE_BITS))}{bits.read(example):#x}")
+    value = hex(bits.read(example))
+    return _row(bits, f"opcode {value}" if (bits.start, bits.width) == (0, OPCODE_BITS) else value)
 
 
 def _choice(choice: Choice, meaning: str) -> dict[str, Any]:
-    options = {value: "".join(f".{token}" for token in tokens) for value, tokens in choice.tokens.items()}
+    options = {value: dotted(tokens) for value, tokens in choice.tokens.items()}
     return _row(choice.bits, meaning, options=options)

@@ -6,7 +6,7 @@ from ropewalk.errors import InputError
 from ropewalk.isa.encoding.choosing import Tokens, choose
 from ropewalk.isa.encoding.entry import Bits, Operand
 from ropewalk.isa.encoding.numbers import DECIMAL, decimal, natural, read_float, read_integer, spell_float
-from ropewalk.isa.encoding.operands import FLOAT, INTEGER, REGISTER, Leaf, plain
+from ropewalk.isa.encoding.operands import FLOAT, INTEGER, REGISTER, Leaf, dotted, plain
 
 _SIGNS = {"cNOT": "!", "cINV": "~", "cNEG": "-", "cABS": "|"}
 _TOKENS = {sign: token for token, sign in _SIGNS.items()}
@@ -24,7 +24,7 @@ def operand_value(operand: Operand, word: int) -> int | None:
 def spell_operand(operand: Operand, word: int) -> str:
     tokens = [*_fixed(operand), *(token for choice in operand.choices for token in choice.read(word))]
     signs = "".join(sign * tokens.count(token) for token, sign in _SIGNS.items())
-    suffixes = "".join(f".{token}" for token in tokens if token not in _SIGNS)
+    suffixes = dotted(token for token in tokens if token not in _SIGNS)
     return f"{signs}{_spell_value(operand, word)}{'|' * signs.count('|')}{suffixes}"
 
 

@@ -1,7 +1,7 @@
 """The tree of `parsed.operands`, flattened into leaves and the punctuation between them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,10 @@ def plain(name: str) -> str:
 
 def tokens_of(*texts: str) -> tuple[str, ...]:
     return tuple(plain(token) for text in texts for token in text.split(".") if token)
+
+
+def dotted(tokens: Iterable[str]) -> str:
+    return "".join(f".{token}" for token in tokens)
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,8 @@ def _bracketed(operands: Sequence[dict[str, Any]]) -> Iterator[str | Leaf]:
 def _leaf(operand: dict[str, Any]) -> Leaf:
     modifiers = tokens_of(*operand.get("modifiers") or ())
     if operand["type"] != REGISTER:
-        return Leaf(
-            operand["type"], "", "0" if (constant := operand.get("constant")) is None else str(constant), modifiers
-        )
+        constant = operand.get("constant")
+        return Leaf(operand["type"], "", "0" if constant is None else str(constant), modifiers)
     reg_type, ident = plain(operand["reg_type"]), operand.get("ident")
     name = "0" if ident in (None, "") else plain(str(ident))
     return Leaf(REGISTER, reg_type, reg_type + name if name.isdigit() or name in ("Z", "T") else name, modifiers)
