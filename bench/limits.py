@@ -21,7 +21,7 @@ REFUSALS = {
     "a tensor of 2^30 elements": "model gemm --output y.npz --set kernel.loops.i=16777215",
     "too many cycles": "run gemm --set 'kernel.loops={i: 2048, j: 2048, k: 2048}'",
     "too many cycles on memory": "run gemm_axi --set 'kernel.loops={i: 2048, j: 2048, k: 2048}'",
-    "those cycles, before a search": "run gemm_axi --set spacetime.auto.pes=256 --set kernel.loops.i=1e5",
+    "those cycles, before a search": "run gemm_axi --set spacetime.auto.pes=256 --set kernel.loops.i=1e4",
     "the longest loops on memory": "run gemm_axi --set 'kernel.loops={i: 16777215, j: 16777215, k: 16777215}'",
     "too many tokens": "sim rope --set rope.shape.seq=1000000",
     "too many tokens on memory": "run rope_axi --set rope.shape.seq=1000000",

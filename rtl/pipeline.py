@@ -1,9 +1,9 @@
 """Registers for pipelines, and their wires. Data has no reset, so it maps to shift-register cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
 
 
@@ -38,6 +38,14 @@ def one_of(selector: Value, choices: Sequence[ValueLike]) -> Value:
             isinstance(choice, int) and isinstance(choices[0], int) and choice == choices[0]
         ):
             result = Mux(selected, choice, result)
+    return result
+
+
+def gated(choices: Iterable[tuple[Value, ValueLike]]) -> Value:
+    """The value whose condition holds, or 0. At most one does, so this is an AND and an OR."""
+    result: Value = Const(0)
+    for condition, value in choices:
+        result |= Mux(condition, value, 0)
     return result
 
 

@@ -167,7 +167,7 @@ def test_a_header_with_no_end_runs_out_of_its_memory(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--set kernel.loops.i=1e5", "cycles"),
+        ("--set kernel.loops.i=1e4", "cycles"),
         ("--input square.npz", "square.npz: the number of cycles"),
         ("--input ragged.npz", "make the shapes agree"),
     ],

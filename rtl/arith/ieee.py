@@ -22,6 +22,10 @@ def special(m: Module, *, sign: Value, nan: Value, infinite: Value, zero: Value)
     return flags
 
 
+def negated(value: Value, when: Value | int = 1) -> Value:
+    return Cat(value[:-1], (value[-1] ^ when)[0])
+
+
 class Unpacked:
     """The fields of a float. `exponent` is biased, and 1 for a subnormal."""
 

@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.bus import Bus
 from ropewalk.rtl.bus.signatures import slot_layout
@@ -32,7 +33,7 @@ class Bursts(wiring.Component):
         further = _last_byte(bus, run)[bus.offset_bits :]
         word = Signal(bus.address_bits - bus.offset_bits, reset_less=True)
         # As in AxLEN, both count the beats after the first.
-        left, room = Signal.like(further, name="left", reset_less=True), ~word[: bus.burst_beats.bit_length() - 1]
+        left, room = Signal.like(further, name="left", reset_less=True), ~word[: exact_log2(bus.burst_beats)]
         fits, moves = left <= room, self.o.ready | ~self.o.valid
         busy = Signal()
 
@@ -115,7 +116,7 @@ class OpenRuns(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         bus = self.bus
-        within_burst = bus.offset_bits + bus.burst_beats.bit_length() - 1
+        within_burst = bus.offset_bits + exact_log2(bus.burst_beats)
         kept = data.StructLayout(self.run.members | {"address": within_burst})
         m.submodules.bursts = bursts = Bursts(bus, self.run)
         m.submodules.waiting = waiting = SyncFIFOBuffered(width=kept.size, depth=bus_timing.OPEN_RUNS)

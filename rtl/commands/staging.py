@@ -1,11 +1,12 @@
 """A unit's job registers, as commands set them."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.registers import RegisterMap
 from ropewalk.rtl.control.engine import whole_layout
+from ropewalk.rtl.pipeline import gated
 
 
 class Staging(wiring.Component):
@@ -37,11 +38,10 @@ class Staging(wiring.Component):
         selected = Signal(len(self.registers), reset_less=True)
         m.d.sync += selected.eq(Cat(self.number == n for n in range(len(self.registers))))
 
-        current: Value = Const(0)
-        words: Value = Const(0)
-        for chosen, register in zip(selected, self.registers, strict=True):
-            current |= Mux(chosen, staged[register.name], 0)
-            words |= Mux(chosen, register.words, 0)
+        choices = list(zip(selected, self.registers, strict=True))
+        current = gated((chosen, staged[register.name]) for chosen, register in choices)
+        words = gated((chosen, register.words) for chosen, register in choices)
+        for chosen, register in choices:
             with m.If(self.write & chosen):
                 m.d.sync += staged[register.name].eq(self.value)
         with m.If(self.launch):

@@ -3,11 +3,13 @@
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.bus import LITE_CHANNELS, WORD_BITS
 from ropewalk.registers import JOB_OFFSET, WORD_BYTES, RegisterMap
 from ropewalk.rtl.bus.signatures import OKAY, SLVERR, master
 from ropewalk.rtl.control.engine import control, whole_layout
+from ropewalk.rtl.pipeline import gated
 
 CYCLE_BITS = 48
 
@@ -92,9 +94,7 @@ class RegisterFile(wiring.Component):
         pending = Signal()
         m.d.comb += ar.ready.eq(~pending & ~r.valid)
         m.d.sync += [pending.eq(ar.valid & ar.ready), address.eq(ar.payload.addr)]
-        value = Const(0)
-        for offset, word in words.items():
-            value |= Mux(_is_at(address, offset), word, 0)
+        value = gated((_is_at(address, offset), word) for offset, word in words.items())
         known = Cat(_is_at(address, offset) for offset in words).any()
         with m.If(pending):
             m.d.sync += [r.valid.eq(1), r.payload.data.eq(value), r.payload.resp.eq(Mux(known, OKAY, SLVERR))]
@@ -103,4 +103,4 @@ class RegisterFile(wiring.Component):
 
 
 def _is_at(address: Value, offset: int) -> Value:
-    return address[WORD_BYTES.bit_length() - 1 :] == offset // WORD_BYTES
+    return address[exact_log2(WORD_BYTES) :] == offset // WORD_BYTES

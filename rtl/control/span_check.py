@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from ropewalk.rtl.control.engine import Span
+from ropewalk.rtl.pipeline import gated
 
 
 class SpanCheck(wiring.Component):
@@ -29,16 +30,11 @@ class SpanCheck(wiring.Component):
         ]
         # One bit for each term, so that choosing its operands is an AND and an OR.
         term = Signal(len(terms) + 1, init=1)
-
-        def chosen(field: int) -> Value:
-            value = Const(0)
-            for n, entry in enumerate(terms):
-                value |= Mux(term[n], entry[field], 0)
-            return value
+        opens, last, step, low_bits = (gated(zip(term, field, strict=False)) for field in zip(*terms, strict=True))
 
         # The top bit of both says that the value has passed the address space.
         total, stride = (Signal(self.address_bits + 1, name=name, reset_less=True) for name in ("total", "stride"))
-        index = Signal(len(chosen(1)))
+        index = Signal(len(last))
         below = Signal(3, reset_less=True)
         with m.If(index.any()):
             m.d.sync += [index.eq(index[1:]), stride.eq(Cat(0, stride[:-2], stride[-2:].any()))]
@@ -49,9 +45,9 @@ class SpanCheck(wiring.Component):
                 m.d.sync += total.eq(Cat(following[:-1], following[-1] | stride[-1] | total[-1]))
         with m.Elif(~self.done):
             m.d.sync += [term.eq(Mux(term[-1], term, term << 1)), self.done.eq(term[-1])]
-            m.d.sync += [index.eq(chosen(1)), stride.eq(chosen(2)[: self.address_bits]), below.eq(chosen(3))]
+            m.d.sync += [index.eq(last), stride.eq(step[: self.address_bits]), below.eq(low_bits)]
             with m.If(total[-1] & ~term[0]):
                 m.d.sync += self.wraps.eq(1)
-            with m.If(chosen(0)):
+            with m.If(opens):
                 m.d.sync += total.eq(0)
         return m

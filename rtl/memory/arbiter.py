@@ -1,11 +1,12 @@
 """Merges streams."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Signal
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.memory.skid import SkidBuffer
+from ropewalk.rtl.pipeline import gated
 
 
 class Arbiter(wiring.Component):
@@ -22,9 +23,8 @@ class Arbiter(wiring.Component):
         count = len(self.i)
         turn = Signal(len(self.i), init=1)
 
-        chosen: Value = Const(0)
+        chosen = gated((turn[n], Cat(x.payload, Const(n, range(count)))) for n, x in enumerate(self.i))
         for n, source in enumerate(self.i):
-            chosen |= Mux(turn[n], Cat(source.payload, Const(n, range(count))), 0)
             m.d.comb += source.ready.eq(turn[n] & skid.i.ready)
             with m.If(source.ready):
                 # The last assignment holds, so the nearest input that waits is next.

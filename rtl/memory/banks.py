@@ -6,6 +6,7 @@ from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.rtl.memory.window import rotated
 from ropewalk.rtl.pipeline import delay, held, one_of
@@ -43,7 +44,7 @@ class Banks(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        bank_bits = self.banks.bit_length() - 1
+        bank_bits = exact_log2(self.banks)
         turn = self.write_address[:bank_bits]
         # A bank that is not written takes a copy of another's word, which lets synthesis share their multiplexers.
         spare = [self.i[n % len(self.i)] for n in range(self.banks)]
@@ -76,7 +77,7 @@ class Banks(wiring.Component):
         return [one_of(self.variant, [at.get(n, spare[n]) for at in placed]) for n in range(self.banks)]
 
     def _rows(self, offsets: Offsets, address: Signal) -> list[Value]:
-        bank_bits = self.banks.bit_length() - 1
+        bank_bits = exact_log2(self.banks)
         turn, row = address[:bank_bits], address[bank_bits:]
         placed = [{x % self.banks: x // self.banks % (1 << len(row)) for x in xs} for xs in offsets]
         further = [one_of(self.variant, [at.get(n, 0) for at in placed]) for n in range(self.banks)]

@@ -9,9 +9,9 @@ from ropewalk.rtl.pipeline import delay
 LEAST_CYCLES, _LEAST_BITS = 10, 8
 
 
-def delay_line(m: Module, value: Value, cycles: int, name: str) -> Value:
+def delay_line(m: Module, value: Value, cycles: int, name: str, *, least_cycles: int = LEAST_CYCLES) -> Value:
     """As `delay`, but round a RAM where that pays: not every FPGA makes shift registers of its LUTs."""
-    if cycles < LEAST_CYCLES or len(value) < _LEAST_BITS:
+    if cycles < least_cycles or len(value) < _LEAST_BITS:
         return delay(m, value, cycles, name)
     # The read port and a register after it take two of the cycles.
     behind = cycles - 2

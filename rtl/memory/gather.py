@@ -1,6 +1,6 @@
 """From runs of elements in memory to beats of a stream."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -8,6 +8,8 @@ from ropewalk.bus import Bus
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.aligner import Aligner
 from ropewalk.rtl.memory.queue import Queue
+from ropewalk.rtl.pipeline import gated
+from ropewalk.spacetime.rope_operator_timing import most_words
 
 
 class Gather(wiring.Component):
@@ -19,7 +21,7 @@ class Gather(wiring.Component):
 
     def __init__(self, bus: Bus, element_bytes: int, *, elements: int, longest: int, depth: int) -> None:
         self.bus, self.element_bytes, self.elements, self.depth = bus, element_bytes, elements, depth
-        self.most_words = -(-longest // bus.bytes) + 1
+        self.most_words = most_words(bus, longest)
         super().__init__(
             {
                 "has_room": Out(1),
@@ -60,7 +62,4 @@ class Gather(wiring.Component):
 
 
 def _position(one_hot: Value) -> Value:
-    position: Value = Const(0)
-    for n in range(1, len(one_hot)):
-        position |= Mux(one_hot[n], n, 0)
-    return position
+    return gated((one_hot[n], n) for n in range(1, len(one_hot)))

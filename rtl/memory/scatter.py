@@ -3,6 +3,7 @@
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.bus import Bus
 from ropewalk.rtl.axis import beat
@@ -57,7 +58,7 @@ class Scatter(wiring.Component):
                 piece.data.eq(self.i.payload),
                 piece.start.eq(column),
                 piece["count"].eq(Mux(ends_run, left, room)),
-                piece.lead.eq(run.address[size.bit_length() - 1 : bus.offset_bits]),
+                piece.lead.eq(run.address[exact_log2(size) : bus.offset_bits]),
                 piece.last.eq(ends_run),
             ]
         with m.If(cuts):

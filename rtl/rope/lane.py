@@ -1,18 +1,15 @@
 """The arithmetic of one rotation."""
 
-from amaranth import Cat, Module, Value
+from amaranth import Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rotary import RopeSpec
 from ropewalk.rtl.arith.adder import Adder
+from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.arith.multiplier import Multiplier
 from ropewalk.rtl.arith.narrower import Narrower
 from ropewalk.spacetime.rope_timing import lane_latency
-
-
-def negated(value: Value, when: Value | int = 1) -> Value:
-    return Cat(value[:-1], (value[-1] ^ when)[0])
 
 
 class RopeLane(wiring.Component):

@@ -6,9 +6,10 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rotary import RopeSpec
+from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.pipeline import delay
 from ropewalk.rtl.replicate import replicate
-from ropewalk.rtl.rope.lane import RopeLane, negated
+from ropewalk.rtl.rope.lane import RopeLane
 from ropewalk.spacetime import rope_timing
 
 

@@ -3,6 +3,7 @@
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.rope_operator import OperatorSpec
 from ropewalk.rtl.axis import beat
@@ -48,7 +49,7 @@ class Fetcher(wiring.Component):
         runs, words = self.reads.runs, self.reads.words
         run = Signal.like(runs.payload, name="run", reset_less=True)
         waiting = Signal()
-        moves, shift = ~waiting | (runs.valid & runs.ready), spec.element_bytes.bit_length() - 1
+        moves, shift = ~waiting | (runs.valid & runs.ready), exact_log2(spec.element_bytes)
 
         table = Signal(range(X + 1), init=SIN)
         wants_row = head.opens & ~chunk.copies & (table != X)

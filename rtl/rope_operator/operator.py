@@ -2,6 +2,7 @@
 
 from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import data, wiring
+from amaranth.utils import exact_log2
 
 from ropewalk import limits
 from ropewalk.rope_operator import AXES, OperatorSpec
@@ -42,7 +43,7 @@ class RopeOperator(Engine):
             return [(self.ends[n], job[f"{tensor}_{AXES[n]}_stride"]) for n in range(axes)]
 
         head = (self.last.element, Const(size))
-        table = [(self.last.row, job.rotary_dim[1:].shift_left(size.bit_length() - 1)), (self.last.pair, Const(size))]
+        table = [(self.last.row, job.rotary_dim[1:].shift_left(exact_log2(size))), (self.last.pair, Const(size))]
         self.spans = [
             *(Span(job[f"{name}_address"], size, [*strided(name, 3), head]) for name in ("x", "y")),
             Span(job.pos_ids_address, Const(1) << job.pos_ids_type[:2], strided("pos_ids", 2)),
@@ -78,13 +79,13 @@ class RopeOperator(Engine):
             self.fault.eq(Mux(Cat(core.bad_position for core in cores).any(), Status.BAD_PARAM, 0)),
         ]
         self._share_reads(m, cores)
-        self._share_writes(m, cores, passes.chunk.length.shift_left(spec.element_bytes.bit_length() - 1))
+        self._share_writes(m, cores, passes.chunk.length.shift_left(exact_log2(spec.element_bytes)))
         return m
 
     def _refuse(self, m: Module) -> None:
         job = self.job
         misshapen = job.rotary_dim[0] | (job.rotary_offset + job.rotary_dim > job.head_dim)
-        head_bytes = job.head_dim.shift_left(self.spec.element_bytes.bit_length() - 1)
+        head_bytes = job.head_dim.shift_left(exact_log2(self.spec.element_bytes))
         in_place, clashes = delay(m, job.x_address == job.y_address, 1, "in_place"), []
         for n, axis in enumerate(AXES):
             x, y = job[f"x_{axis}_stride"], job[f"y_{axis}_stride"]

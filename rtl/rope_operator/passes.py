@@ -3,6 +3,7 @@
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.rope_operator import OperatorSpec
 from ropewalk.rotary import Style
@@ -92,7 +93,7 @@ class Passes(wiring.Component):
             chunk.rotary_dim.eq(taken),
             chunk.rotary_offset.eq(Mux(fits, job.rotary_offset, 0)),
         ]
-        shift = size.bit_length() - 1
+        shift = exact_log2(size)
         for name in ("x", "y"):
             m.d.sync += [chunk[name][n].eq(job[f"{name}_address"] + starts[n].shift_left(shift)) for n in range(2)]
         m.d.sync += [chunk[name].eq(job[f"{name}_address"] + behind[1:].shift_left(shift)) for name in ("sin", "cos")]

@@ -3,6 +3,7 @@
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk import limits
 from ropewalk.bus import WORD_BITS
@@ -62,7 +63,7 @@ class Rows(wiring.Component):
                 bad.eq(beyond | (position >= job.table_rows)),
                 low.eq(position[:_HALF] * pairs),
                 high.eq(position[_HALF:] * pairs),
-                offset.eq(Cat(low[:_HALF], low[_HALF:] + high).shift_left(self.spec.element_bytes.bit_length() - 1)),
+                offset.eq(Cat(low[:_HALF], low[_HALF:] + high).shift_left(exact_log2(self.spec.element_bytes))),
                 self.outside.eq(self.outside | (multiplied & bad)),
                 self.o.valid.eq(multiplied & ~bad & ~self.outside),
             ]

@@ -5,8 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.isa.machine import CSRS, SHORTEST_TIMER, Delay
-from ropewalk.rtl.pipeline import delay, named
-from ropewalk.rtl.sequencer.csr import any_of
+from ropewalk.rtl.pipeline import delay, gated, named
 
 _MEMBERS = dict(CSRS["WCL"].members)
 # A run's reset ends this many cycles before its first instruction.
@@ -62,7 +61,7 @@ class WallClock(wiring.Component):
         chosen = {name: Signal(init=name == "NOW", name=f"{name.lower()}_chosen") for name in times}
         with m.If(self.select):
             m.d.sync += [flag.eq(self.member == _MEMBERS[name]) for name, flag in chosen.items()]
-        shown = named(m, any_of((chosen[name], time) for name, time in times.items()), "shown")
+        shown = named(m, gated((chosen[name], time) for name, time in times.items()), "shown")
         m.d.comb += [self.low.eq(shown), self.shows_now.eq(chosen["NOW"])]
         with m.If(self.latch):
             m.d.sync += self.high.eq(shown[32:])

@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.isa.machine import Csr, Kind
-from ropewalk.rtl.pipeline import delay, named
+from ropewalk.rtl.pipeline import delay, gated, named
 from ropewalk.rtl.sequencer.decode import SPLIT
 
 WRITE = data.StructLayout({"a": 32, "b": 32, "is_amk": 1, "is_chi": 1})
@@ -24,11 +24,6 @@ def csr_ports(csrs: Iterable[Csr], *, shown: Iterable[Csr]) -> wiring.Signature:
     return wiring.Signature(
         {x.name: Out(wiring.Signature(members | ({"shown": In(32)} if x.name in names else {}))) for x in csrs}
     )
-
-
-def any_of(choices: Iterable[tuple[Value, Value]]) -> Value:
-    """The value whose condition holds, or 0. At most one does."""
-    return reduce(or_, (Mux(condition, value, 0) for condition, value in choices), Const(0, 32))
 
 
 class CsrFile(wiring.Component):
@@ -71,8 +66,8 @@ class CsrFile(wiring.Component):
                 self._mask(m, port.value, changes, _PULSES.get(csr.name, 0))
                 m.d.comb += self.strobes[csr.name].eq(changes & strobes_flags)
             m.d.sync += port.written.eq(self.strobes[csr.name])
-        m.d.comb += self.found.eq(delay(m, any_of(sources), 1, "sampled"))
-        m.d.comb += [self.stored.eq(any_of(targets)), self.has_stored.eq(reduce(or_, (x for x, _ in targets)))]
+        m.d.comb += self.found.eq(delay(m, gated(sources), 1, "sampled"))
+        m.d.comb += [self.stored.eq(gated(targets)), self.has_stored.eq(reduce(or_, (x for x, _ in targets)))]
         return m
 
     def _load_or_add(self, m: Module, name: str, value: Value, is_target: Value) -> None:

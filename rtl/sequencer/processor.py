@@ -14,10 +14,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.isa.machine import CORE_CSRS, CSRS, PAUSE_CYCLES, Csr, Delay, Effect, Event, Kind, Resume, SequencerSpec
-from ropewalk.rtl.pipeline import delay, named
+from ropewalk.rtl.pipeline import delay, gated, named
 from ropewalk.rtl.sequencer.alu import ArithmeticUnit
 from ropewalk.rtl.sequencer.clock import Timer, WallClock
-from ropewalk.rtl.sequencer.csr import CsrFile, any_of, csr_ports
+from ropewalk.rtl.sequencer.csr import CsrFile, csr_ports
 from ropewalk.rtl.sequencer.data import DataMemory
 from ropewalk.rtl.sequencer.decode import ACTIONS
 from ropewalk.rtl.sequencer.exceptions import EVENT_BITS, Exceptions
@@ -114,7 +114,7 @@ class Processor(wiring.Component):
         for port, operand in zip(window.read, (issued.a, issued.b), strict=True):
             m.d.comb += [port.index.eq(operand.index), port.used.eq(operand.is_register)]
         m.d.comb += window.read[0].otherwise.eq(choosing.a.constant)
-        m.d.comb += window.read[1].otherwise.eq(choosing.b.constant | csrs.found | any_of(late))
+        m.d.comb += window.read[1].otherwise.eq(choosing.b.constant | csrs.found | gated(late))
         return delay(m, window.read[0].value, 1, "a"), delay(m, window.read[1].value, 1, "b")
 
     def _reads(self, m: Module, name: str, stage: int) -> Value:
@@ -208,7 +208,7 @@ class Processor(wiring.Component):
         m.d.sync += [
             retired.valid.eq(self._work[4].retires | entered),
             retired.address.eq(self._address[4]),
-            retired.effect.eq(any_of((happened, effect) for effect, (happened, _, _) in effects.items())),
-            retired.index.eq(any_of((happened, index) for happened, index, _ in effects.values())),
-            retired.value.eq(any_of((happened, value) for happened, _, value in effects.values())),
+            retired.effect.eq(gated((happened, effect) for effect, (happened, _, _) in effects.items())),
+            retired.index.eq(gated((happened, index) for happened, index, _ in effects.values())),
+            retired.value.eq(gated((happened, value) for happened, _, value in effects.values())),
         ]

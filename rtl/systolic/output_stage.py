@@ -1,8 +1,7 @@
 """Bias, scale, ReLU and the change of type, between the grid and the output FIFO."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.dtypes import F32, ElementType
@@ -10,6 +9,7 @@ from ropewalk.rtl.arith.adder import Adder
 from ropewalk.rtl.arith.converters import converted
 from ropewalk.rtl.arith.ieee import Unpacked
 from ropewalk.rtl.arith.multiplier import Multiplier
+from ropewalk.rtl.memory.delay_line import delay_line
 from ropewalk.rtl.pipeline import delay
 from ropewalk.rtl.replicate import replicate
 from ropewalk.spacetime import latency
@@ -39,7 +39,8 @@ class OutputLanes(wiring.Component):
         for role, flow, needed in (("bias", mapping.bias, times.bias), ("scale", mapping.scale, times.scale)):
             if flow is None:
                 continue
-            beat = _waited(m, self.beats[flow.name], mapping.grid_transit + needed, role)
+            # A whole beat is so wide that a RAM pays as soon as one can be used.
+            beat = delay_line(m, self.beats[flow.name], mapping.grid_transit + needed, role, least_cycles=4)
             for n, lane in enumerate(lanes):
                 # A flow that ignores the lines of PEs, or the SIMD loop, has one word for all of them.
                 line, word = divmod(n, output.words)
@@ -87,18 +88,3 @@ def _rectified(value: Value, element: ElementType) -> Value:
     """-0 becomes +0, and a NaN stays one."""
     negative = value[-1] & (~Unpacked(value, element).nan if element.is_float else element.signed)
     return Mux(negative, 0, value)
-
-
-def _waited(m: Module, value: Value, cycles: int, name: str) -> Value:
-    """A delay that is too long and too wide for flip-flops goes round a RAM."""
-    # The RAM's read port and the register after it take a cycle each.
-    stored = cycles - 2
-    if stored < 2:
-        return delay(m, value, cycles, name)
-    depth = 1 << stored.bit_length()
-    m.submodules[f"{name}_line"] = line = Memory(shape=len(value), depth=depth, init=[])
-    write, read = line.write_port(), line.read_port()
-    head, tail = Signal(range(depth), init=stored, name=f"{name}_head"), Signal(range(depth), name=f"{name}_tail")
-    m.d.sync += [head.eq(head + 1), tail.eq(tail + 1)]
-    m.d.comb += [write.addr.eq(head), write.data.eq(value), write.en.eq(1), read.addr.eq(tail)]
-    return delay(m, read.data, 1, name)

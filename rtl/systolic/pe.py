@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.arith.adder import Adder
 from ropewalk.rtl.arith.divider import Divider
+from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.arith.multiplier import Multiplier
 from ropewalk.rtl.arith.packed import PackedMultiplier
 from ropewalk.rtl.memory.delay_line import delay_line
@@ -67,8 +68,7 @@ class ProcessingElement(wiring.Component):
             case units.Word(index, width):
                 return inputs[0].word_select(index, width)
             case units.Negate(element):
-                negative = inputs[0] ^ (1 << element.bits - 1) if element.is_float else -inputs[0]
-                return named(m, negative[: element.bits], name)
+                return named(m, negated(inputs[0]) if element.is_float else (-inputs[0])[: element.bits], name)
         return Cat(inputs)
 
     def _arrived(self, m: Module, name: str) -> Value:

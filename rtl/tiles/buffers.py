@@ -3,6 +3,7 @@
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.bus.signatures import slot_layout
@@ -60,7 +61,7 @@ class _Buffer(wiring.Component):
 
     def _word_place(self, m: Module, slot: data.View, moves: Value, bits: int) -> Value:
         """Where a bus word's first element would lie, a cycle later. It may be one from before the run."""
-        before = slot.offset[self.memory.element_bytes.bit_length() - 1 :]
+        before = slot.offset[exact_log2(self.memory.element_bytes) :]
         place = Signal(bits, reset_less=True)
         with m.If(moves):
             m.d.sync += place.eq(Mux(slot.first, slot.tag.place - before, place + self.per_word))
