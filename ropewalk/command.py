@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+COMMAND_PORT = "s_axis_cmd"
 FIELD_BITS = 32
 
 

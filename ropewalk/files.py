@@ -68,6 +68,13 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
                 folder.rmdir()
 
 
+def same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return False
+
+
 def check_writable(path: Path) -> None:
     """Refuses a hopeless destination before the work that would fill it."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)

@@ -31,6 +31,9 @@ class Affine:
         terms = ((loop, mine.get(loop, 0) + theirs.get(loop, 0)) for loop in sorted(mine | theirs))
         return Affine(tuple(term for term in terms if term[1]), self.offset + other.offset)
 
+    def __sub__(self, other: "Affine") -> "Affine":
+        return self + other * -1
+
     def __mul__(self, scale: int) -> "Affine":
         return Affine(tuple((loop, factor * scale) for loop, factor in self.terms if scale), self.offset * scale)
 

@@ -39,13 +39,13 @@ class _Contents(NamedTuple):
 
 
 def load_tensors(
-    path: Path, names: Collection[str] | None = None, *, preview: Callable[[Tensors], object] | None = None
+    path: str | Path, names: Collection[str] | None = None, *, preview: Callable[[Tensors], object] | None = None
 ) -> Tensors:
     """Those of `names` that the file has, or all. A pickle is never loaded.
 
     `preview` may refuse large tensors before they are read: it gets an `Outline` of each.
     """
-    with _opened(path) as contents:
+    with _opened(Path(path)) as contents:
         note_unused(contents.names, names)
         headers = _headers(contents, names)
         if preview and _bytes(headers) > _QUICK_BYTES:
@@ -85,9 +85,9 @@ def check_destination(path: Path) -> None:
     check_writable(path)
 
 
-def save_tensors(files: dict[Path, Tensors]) -> None:
+def save_tensors(files: Mapping[Path, Tensors] | Mapping[str, Tensors]) -> None:
     """Writes all the files or none."""
-    write_files({path: _encode(path, tensors) for path, tensors in files.items()})
+    write_files({Path(path): _encode(Path(path), tensors) for path, tensors in files.items()})
 
 
 def _format(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ropewalk.command import FIELD_BITS, command_word
+from ropewalk.command import COMMAND_PORT, FIELD_BITS, command_word
 from ropewalk.design.base import Design, Job, Port
 from ropewalk.dtypes import Array
 from ropewalk.spacetime.streams import OUTSIDE, PADDING
@@ -11,7 +11,7 @@ from ropewalk.spacetime.streams import OUTSIDE, PADDING
 def input_beats(design: Design, job: Job, rng: np.random.Generator) -> dict[str, Array]:
     """For each input port's prefix, [beats, bytes] with the low byte first."""
     word = command_word(job.command.values()).to_bytes(len(job.command) * FIELD_BITS // 8, "little")
-    beats = {"s_axis_cmd": np.frombuffer(word, np.uint8)[None]}
+    beats = {COMMAND_PORT: np.frombuffer(word, np.uint8)[None]}
     for port in design.input_ports:
         order = job.order(port)
         bits = port.type.to_bits(job.source(port)).reshape(-1)[np.maximum(order, 0)]
@@ -24,9 +24,7 @@ def input_beats(design: Design, job: Job, rng: np.random.Generator) -> dict[str,
     return beats
 
 
-def output_tensor(design: Design, job: Job, beats: Array, port: Port | None = None) -> Array:
-    """Of `port`, or else of the last output."""
-    port = port or design.output
+def output_tensor(job: Job, port: Port, beats: Array) -> Array:
     order, result = job.order(port), job.blank_output(port)
     result.reshape(-1)[order[order >= 0]] = port.type.from_bits(_unpack(beats, port)[order >= 0])
     return result

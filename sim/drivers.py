@@ -11,8 +11,9 @@ from cocotb.triggers import ClockCycles, Event, RisingEdge
 from cocotb.utils import get_sim_steps
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamMonitor, AxiStreamSink, AxiStreamSource
 
+from ropewalk.command import COMMAND_PORT
+
 PERIOD_NS = 10
-COMMAND = "s_axis_cmd"
 
 
 class Watched:
@@ -46,7 +47,7 @@ class Harness(Watched):
         self.sink = self.sinks[outputs[-1]]
         # For each job received, the clock edges from the first beat of `sink` to its last.
         self.spans: list[int] = []
-        self.commands = self._attach(AxiStreamMonitor, COMMAND)
+        self.commands = self._attach(AxiStreamMonitor, COMMAND_PORT)
         Clock(dut.clk, PERIOD_NS, "ns").start(start_high=False)
         if stall:
             for prefix, port in (self.sources | self.sinks).items():

@@ -65,9 +65,8 @@ class MemoryJob:
         memory.tofile(beat_file(folder, n, "memory"))
         self.image.pages.tofile(beat_file(folder, n, "pages"))
         trouble = self.injection
-        Script(trouble.read_errors, trouble.write_errors, trouble.waits, self.writes).save(
-            beat_file(folder, n, "script")
-        )
+        script = Script(trouble.read_errors, trouble.write_errors, trouble.waits, self.writes)
+        script.save(beat_file(folder, n, "script"))
         for channel in (*TRACED, EDGES):
             beat_file(folder, n, channel).touch()
 
@@ -75,9 +74,7 @@ class MemoryJob:
         return next(trace.breaches(self.image, self.design.outputs(self.job), ending), None)
 
     def edges(self, folder: Path, n: int) -> list[tuple[int, int]]:
-        return [
-            (cycle, level) for cycle, level in np.fromfile(beat_file(folder, n, EDGES), "<u8").reshape(-1, 2).tolist()
-        ]
+        return np.fromfile(beat_file(folder, n, EDGES), "<u8,<u8").tolist()
 
     def outputs(self, folder: Path, n: int) -> Tensors:
         memory = np.fromfile(beat_file(folder, n, "memory"), np.uint8)

@@ -1,5 +1,6 @@
 """What passes, in files, between this process and the bench inside the simulator."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -56,10 +57,9 @@ class Script:
     writes: list[tuple[int, int]]
 
     def save(self, path: Path) -> None:
-        ends = [
-            end for span in (self.read_errors, self.write_errors) for end in ((span[0], span[-1]) if span else (1, 0))
-        ]
-        path.write_text(" ".join(map(str, [*ends, self.waits.value, *chain(*self.writes)])))
+        # A last address below the first stands for no errors.
+        spans = [(span[0], span[-1]) if span else (1, 0) for span in (self.read_errors, self.write_errors)]
+        path.write_text(" ".join(map(str, [*chain(*spans), self.waits.value, *chain(*self.writes)])))
 
     @classmethod
     def load(cls, path: Path) -> "Script":
@@ -100,6 +100,17 @@ class Record:
     endings: list[Sequence[int]] = field(default_factory=list)
     fault: str | None = None
     seconds: float = 0
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record | None":
+        """None if the simulation ended before its bench wrote one."""
+        path = folder / RECORD_FILE
+        return cls(**json.loads(path.read_text())) if path.exists() else None
+
+
+def deadline(budget: int, stall: float = 0) -> int:
+    """The watchdog's cycles. Ports that stall hold each other up, and some pauses are long."""
+    return int((8 * budget + 4000) / (1 - stall)) if stall else 2 * budget + 200
 
 
 def beat_file(folder: Path, job: int, prefix: str) -> Path:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ropewalk.dtypes import Array, Tensors
 from ropewalk.sim.scoreboard import Comparison
 from ropewalk.status import Status
@@ -13,10 +15,11 @@ from ropewalk.status import Status
 class JobResult:
     """On streams, `cycles` of a job after the first include its wait for the one before.
 
-    The fields from `status` on are for `interface: axi`. Bytes are counted in whole beats.
+    The fields from `status` to `registers` are for `interface: axi`. Bytes are counted in whole beats.
     """
 
-    output: Array
+    # Every tensor that the job wrote, by name.
+    outputs: Tensors
     cycles: int
     predicted_cycles: int
     utilization: float
@@ -27,13 +30,17 @@ class JobResult:
     predicted_bytes_read: int | None = None
     predicted_bytes_written: int | None = None
     bottleneck: str | None = None
-    # Every tensor that the job wrote, by name. `output` is the last.
-    outputs: Tensors = field(default_factory=dict)
-    # After a program: the result registers, and each change of `ttl` as its cycle and the new value.
+    # The result registers after a program.
     registers: Mapping[str, int] = field(default_factory=dict)
+    # Each change of `ttl`, as its cycle and the new value.
     edges: Sequence[tuple[int, int]] = ()
     # For several problems of a recurrence: a problem's beats times the mean cycles from one output beat to the next.
     cycles_per_matrix: float | None = None
+
+    @property
+    def output(self) -> Array:
+        """The last of `outputs`; empty if a program wrote none."""
+        return next(reversed(self.outputs.values()), np.zeros(0))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ropewalk.design.memory import MemoryDesign
 from ropewalk.errors import InputError, ToolError
 from ropewalk.files import write_files
 from ropewalk.flow import emit
-from ropewalk.sim.plan import PLAN_FILE, RECORD_FILE, STASIS_FILE, Plan, Record
+from ropewalk.sim.plan import PLAN_FILE, STASIS_FILE, Plan, Record, deadline
 from ropewalk.sim.results import JobResult, SimResult
 from ropewalk.sim.simulators import Simulator, build
 from ropewalk.sim.stages import PerJobInjections, PerJobPlaces, bench_folder, stage
@@ -68,8 +68,7 @@ def simulate(
         stall=stall,
         seed=seed,
         reset_at=reset_at,
-        # Ports that stall hold each other up, and some pauses are long.
-        deadline=(reset_at or 0) + int((8 * budget + 4000) / (1 - stall) if stall else 2 * budget + 200),
+        deadline=(reset_at or 0) + deadline(budget, stall),
         patience=3 + design.macs / 4 + budget / 20_000,
         results=design.registers.result_offsets if isinstance(design, MemoryDesign) else (),
         held_low=[name for name, pin in design.pins.items() if not pin.is_output],
@@ -85,8 +84,7 @@ def simulate(
                 raise
             stasis = "the design hangs with simulated time standing still; look for a combinational loop"
             return SimResult(chosen, (), stasis, plan.patience, None, predicted[0])
-        written = (folder / RECORD_FILE).exists()
-        record = Record(**json.loads((folder / RECORD_FILE).read_text())) if written else Record()
+        record = Record.load(folder) or Record()
         results, fault = staged.judge(record, folder)
         if not fault and len(results) < len(jobs):
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")

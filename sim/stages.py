@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ropewalk.bus import MemoryTiming
+from ropewalk.command import COMMAND_PORT
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign, Places
 from ropewalk.errors import InputError, ToolError
@@ -30,7 +31,7 @@ PerJobInjections = Sequence[Injection | None] | None
 class StreamStage:
     def __init__(self, design: Design, jobs: Sequence[Job]) -> None:
         self.design, self.jobs = design, jobs
-        self.inputs = ["s_axis_cmd", *(port.prefix for port in design.input_ports)]
+        self.inputs = [COMMAND_PORT, *(port.prefix for port in design.input_ports)]
         self.outputs = [port.prefix for port in design.output_ports]
         self.predicted = [job.predicted_cycles for job in jobs]
         self.budget = sum(self.predicted)
@@ -50,14 +51,14 @@ class StreamStage:
                 if len(beats) != job.beats(port):
                     early = f"job {n} has tlast on beat {len(beats)} of {port.prefix}, not {job.beats(port)}"
                     return tuple(results), early
-                outputs[port.tensor] = output_tensor(design, job, beats, port)
+                outputs[port.tensor] = output_tensor(job, port, beats)
             found = compare_all(design.outputs(job), outputs, design.expected(job)) if check_values else Comparison(0)
-            main, busy = outputs[design.output.tensor], utilization(design, job, cycles)
             rate, count = None, job.beats(design.output)
             if job.problems > 1:
                 rate = record.spans[n] * count / ((count - 1) * job.problems)
+            busy, edges = utilization(design, job, cycles), design.edges(outputs)
             results.append(
-                JobResult(main, cycles, job.predicted_cycles, busy, found, outputs=outputs, cycles_per_matrix=rate)
+                JobResult(outputs, cycles, job.predicted_cycles, busy, found, edges=edges, cycles_per_matrix=rate)
             )
         return tuple(results), record.fault
 
@@ -109,7 +110,7 @@ def _judge_on_memory(
         comparison = compare_all(design.outputs(job), outputs, design.expected(job))
         fault = fault or next(disagreements(placed.shown, registers, edges), None)
     result = JobResult(
-        next(reversed(outputs.values()), np.zeros(0)),
+        outputs,
         cycles,
         predicted.cycles,
         utilization(design, job, cycles),
@@ -120,7 +121,6 @@ def _judge_on_memory(
         predicted_bytes_read=predicted.bytes_read,
         predicted_bytes_written=predicted.bytes_written,
         bottleneck=predicted.bottleneck,
-        outputs=outputs,
         registers=registers,
         edges=edges,
     )

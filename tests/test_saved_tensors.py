@@ -9,6 +9,8 @@ import yaml
 from support import INT8, MATMUL
 from systems import SEQUENCER, UNITS
 
+import ropewalk
+
 ARRAY = {"kernel": {"loops": dict.fromkeys("ijk", 2), "body": MATMUL, "types": INT8}, "spacetime": {"space": {"i": 2}}}
 RUNNING_SUM = ["S[i, j] = A[i, j] if j == 0", "S[i, j] = S[i, j - 1] + A[i, j] if j > 0", "T[i, j] = S[i, j]"]
 RECURRENCE = ARRAY | {"kernel": {"loops": {"i": 2, "j": 3}, "body": RUNNING_SUM, "types": {"A": "int8", "T": "int8"}}}
@@ -96,3 +98,9 @@ def test_a_pickle_is_never_loaded(saved):
     assert not Path("unpickled").exists()
     pickle.loads(Path("p.pt").read_bytes())
     assert Path("unpickled").exists()
+
+
+def test_a_file_may_be_named_by_a_string(tmp_path):
+    name = str(tmp_path / "t.npz")
+    ropewalk.save_tensors({name: {"x": np.arange(3)}})
+    assert ropewalk.load_tensors(name)["x"].tolist() == [0, 1, 2]

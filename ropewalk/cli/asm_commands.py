@@ -1,6 +1,5 @@
 """The commands that turn sequencer programs into words, and back."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 import ropewalk
 from ropewalk.cli.options import AsJson, finish
 from ropewalk.errors import InputError
-from ropewalk.files import check_writable, write_files
+from ropewalk.files import check_writable, same_file, write_files
 
 
 def asm(
@@ -29,7 +28,7 @@ def asm(
 
     check_writable(output)
     for file in files:
-        if os.path.exists(output) and os.path.exists(file) and output.samefile(file):  # noqa: PTH110 (never raises)
+        if same_file(output, file):
             raise InputError(f"{output}: is one of the program's files; give -o another name")
     design = ropewalk.load_design(config) if config else None
     sequencer = design.config.sequencer if design else None
@@ -37,19 +36,18 @@ def asm(
         raise InputError(f"{config}: has no sequencer to run a program; add sequencer: {{}}")
     macros = SystemMacros({name: x.registers for name, x in getattr(design, "units", {}).items()} if design else None)
     stages: list[str] = []
-    spec, show_ir = sequencer.spec if sequencer else None, stages.append if emit_ir else None
-    program = load_program(files, spec, macros, pad=pad, unchecked=unchecked, show_ir=show_ir)
+    spec = sequencer.spec if sequencer else None
+    program = load_program(
+        files, spec, macros, pad=pad, unchecked=unchecked, show_ir=stages.append if emit_ir else None
+    )
     write_files({output: program.hex().encode()})
     duration = "duration unknown" if program.cycles is None else f"{program.cycles:,} cycles"
     lines = [*stages, f"wrote {output}: {len(program.words):,} words, {duration}", *filter(None, [program.remark])]
-    result = {"words": len(program.words), "cycles": program.cycles, "remark": program.remark}
+    result: dict[str, object] = {"words": len(program.words), "cycles": program.cycles, "remark": program.remark}
     offsets = {name: tensor.offset for name, tensor in macros.tensors.items()}
     lines += [f"{name} lies at base_address + {offset:#x}" for name, offset in offsets.items()]
-    finish(
-        result | {"labels": program.labels, "tensors": offsets, "output": str(output)},
-        "\n".join(lines),
-        as_json=as_json,
-    )
+    result |= {"labels": program.labels, "tensors": offsets, "output": str(output)}
+    finish(result, "\n".join(lines), as_json=as_json)
 
 
 def disasm(

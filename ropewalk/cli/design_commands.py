@@ -1,7 +1,6 @@
 """Commands that need no data."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 
 import ropewalk
 from ropewalk.cli.options import AsJson, ConfigName, Overrides, finish
+from ropewalk.files import same_file, write_files
 
 
 def explain(
@@ -19,10 +19,9 @@ def explain(
 ) -> None:
     """Show the legal arrays, the chosen one, each tensor's movement and the predicted cycles."""
     from ropewalk.cli.explanation import explanation
-    from ropewalk.files import write_files
 
     design = ropewalk.load_design(config, overrides or ())
-    report = design.explain()
+    report = design.labels | design.explain()
     text = explanation(report, design.hardware)
     if svg:
         _spare(config, svg)
@@ -49,7 +48,7 @@ def emit(
 
 
 def _spare(config: str, destination: Path) -> None:
-    if os.path.realpath(destination) == os.path.realpath(config):
+    if same_file(destination, Path(config)):
         raise ropewalk.InputError(f"{destination}: is the config itself; write to another place")
 
 

@@ -15,18 +15,30 @@ _OUTPUT_STAGE = "{formula} in {works_in}, to {type}; {lanes} a cycle, {cycles} d
 
 def explanation(report: dict[str, Any], hardware: object = None) -> str:
     """Given an array's `hardware`, a diagram of it follows the candidates."""
-    if "units" in report:
-        return _system(report)
-    if "sequencer" in report:
-        return _sequencer(report)
-    facts = (_rope_facts if "rope" in report else _recurrence_facts if "hops" in report else _array_facts)(report)
-    if "tile_memories" in report:
-        boxes = (
-            f"{name} {'x'.join(map(str, x['box']))} in {x['banks']} banks"
-            for name, x in report["tile_memories"].items()
-        )
-        facts["memories"] = f"{', '.join(boxes)}; {report['on_chip_bytes']:,} bytes on chip in all"
-    if "bytes_read" in report:
+    match report["kind"]:
+        case "system":
+            return _system(report)
+        case "sequencer":
+            return _sequencer(report)
+        case "rope":
+            heading = f"RoPE {'operator' if report['interface'] == 'axi' else 'unit'}"
+            return f"{report['name']}: {heading}\n\n{_listed(_rope_facts(report) | _performance(report))}"
+        case "sum":
+            heading, facts = f"{report['body']}, over {_pairs(report['loops'])}", _sum_facts(report)
+        case _:
+            heading, facts = _recurrence_heading(report), _recurrence_facts(report)
+    mapping = hardware.mapping if isinstance(hardware, Tiling) else hardware
+    drawn = f"{diagram(mapping)}\n\n" if isinstance(mapping, Mapping) else ""
+    return f"{report['name']}: {heading}\n{_candidates(report)}\n{drawn}{_listed(facts | _performance(report))}"
+
+
+def _listed(facts: dict[str, str]) -> str:
+    return "\n".join(f"{label:12} {text}" for label, text in facts.items())
+
+
+def _performance(report: dict[str, Any]) -> dict[str, str]:
+    facts = {}
+    if report["interface"] == "axi":
         facts["traffic"] = f"{report['bytes_read']:,} bytes read, {report['bytes_written']:,} written"
     facts |= {
         "cycles": f"{report['cycles']:,}" + _spent(report),
@@ -35,19 +47,7 @@ def explanation(report: dict[str, Any], hardware: object = None) -> str:
     }
     if "why" in report:
         facts["why"] = report["why"]
-    lines = "\n".join(f"{label:12} {text}" for label, text in facts.items())
-    if "rope" in report:
-        return f"{report['name']}: RoPE {'operator' if 'bus' in report else 'unit'}\n\n{lines}"
-    if isinstance(hardware, Tiling):
-        hardware = hardware.mapping
-    if isinstance(hardware, Mapping):
-        lines = f"{diagram(hardware)}\n\n{lines}"
-    if isinstance(report["body"], list):
-        where = f", where {report['domain']}" if report["domain"] else ""
-        body = "".join(f"\n  {n:2}  {statement}" for n, statement in enumerate(report["body"]))
-        heading = f"{report['name']}: over {_pairs(report['loops'])}{where}{body}"
-        return f"{heading}\n{_candidates(report)}\n{lines}"
-    return f"{report['name']}: {report['body']}, over {_pairs(report['loops'])}\n{_candidates(report)}\n{lines}"
+    return facts
 
 
 def _system(report: dict[str, Any]) -> str:
@@ -64,7 +64,7 @@ def _sequencer(report: dict[str, Any]) -> str:
         "costs": _pairs(report["costs"]),
         "a job": f"{report['cycles']} cycles, one more for each word that it loads, and its program's own",
     }
-    return "\n".join([f"{report['name']}: RTMQ v2 sequencer\n", *(f"{x:12} {text}" for x, text in facts.items())])
+    return f"{report['name']}: RTMQ v2 sequencer\n\n{_listed(facts)}"
 
 
 def _pairs(values: dict[str, Any]) -> str:
@@ -89,8 +89,8 @@ def _candidates(report: dict[str, Any]) -> str:
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
-def _array_facts(report: dict[str, Any]) -> dict[str, str]:
-    return {
+def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
+    facts = {
         "grid": f"{report['preset']}, {_pairs(report['space'])}; {report['macs']} multiply-adds a cycle",
         **{key: _pairs(report[key]) for key in ("simd", "latency", "tile")},
         **({"pack": "two lanes, or two neighbours as one PE, in each multiplier"} if report["pack"] else {}),
@@ -99,6 +99,19 @@ def _array_facts(report: dict[str, Any]) -> dict[str, str]:
         **({"output": _OUTPUT_STAGE.format_map(report["output"])} if "output" in report else {}),
         "storage": f"{report['accumulators']:,} words of partial and finished sums",
     }
+    if report["interface"] == "axi":
+        boxes = (
+            f"{name} {'x'.join(map(str, x['box']))} in {x['banks']} banks"
+            for name, x in report["tile_memories"].items()
+        )
+        facts["memories"] = f"{', '.join(boxes)}; {report['on_chip_bytes']:,} bytes on chip in all"
+    return facts
+
+
+def _recurrence_heading(report: dict[str, Any]) -> str:
+    where = f", where {report['domain']}" if report["domain"] else ""
+    body = "".join(f"\n  {n:2}  {statement}" for n, statement in enumerate(report["body"]))
+    return f"over {_pairs(report['loops'])}{where}{body}"
 
 
 def _recurrence_facts(report: dict[str, Any]) -> dict[str, str]:
@@ -128,7 +141,7 @@ def _rope_facts(report: dict[str, Any]) -> dict[str, str]:
         "pairing": rope["style"] + ", inverse" * rope["inverse"],
         "workload": _pairs(rope["shape"]),
     }
-    if "bus" in report:
+    if report["interface"] == "axi":
         facts["cores"] = f"{rope['cores']}, taking up to {rope['buffer_bytes']:,} bytes of a head at a time"
         facts["bus"] = f"{report['bus']['width']} bits, with {report['memory_latency']} cycles of latency"
     return facts

@@ -1,6 +1,5 @@
 """The command that turns another tool's file into a config."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 import ropewalk
 from ropewalk.cli.options import AsJson, finish
 from ropewalk.errors import InputError, located
-from ropewalk.files import check_writable, write_files
+from ropewalk.files import check_writable, same_file, write_files
 
 
 def import_(
@@ -23,7 +22,7 @@ def import_(
     from ropewalk.config.writer import config_text
 
     check_writable(output)
-    if os.path.exists(output) and os.path.exists(file) and output.samefile(file):  # noqa: PTH110 (never raises)
+    if same_file(output, file):
         raise InputError(f"{output}: is the file to import; give -o another name, such as {file.stem}.yaml")
     imported = import_file(file, sa_sizes, name=output.stem)
     with located(file):

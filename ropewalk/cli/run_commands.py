@@ -122,13 +122,15 @@ def model(
     job = _job(design, config, input_file, program, seed)
     files = {output: design.expected(job)} | ({save_input: job.inputs} if save_input else {})
     ropewalk.save_tensors(files)
-    result = {
+    result: dict[str, Any] = {
         "files": [str(path) for path in files],
         "tensor": next(reversed(files[output]), None),
         "tensors": list(files[output]),
         "shape": job.output_shape,
     }
     result |= design.findings(files[output])
+    if design.kind == "sequencer":
+        result["edges"] = design.edges(files[output])
     finish(result, "\n".join(f"wrote {path}" for path in files), as_json=as_json)
 
 
@@ -212,11 +214,11 @@ def _replay(command: str, config: str, given: Mapping[str, object], overrides: l
 def _report(design: "Design", result: "SimResult", output: Path | None, replay: str, *, as_json: bool) -> None:
     if output and result.jobs:
         ropewalk.save_tensors({output: result.jobs[0].outputs})
-    summary = summarize(result) | (design.findings(result.jobs[0].outputs) if result.jobs else {})
+    summary = summarize(design, result)
     summary |= {} if result.passed else {"replay": replay}
     finish(summary, verdict(design, result, summary), as_json=as_json)
     if not result.passed:
-        raise typer.Exit(1)
+        raise typer.Exit(ropewalk.HardwareError.status)
 
 
 def _read(path: Path) -> bytes:

@@ -9,27 +9,33 @@ if TYPE_CHECKING:
 _EDGES_SHOWN = 8
 
 
-def summarize(result: "SimResult") -> dict[str, Any]:
+def summarize(design: "Design", result: "SimResult") -> dict[str, Any]:
+    """The figures are the first job's."""
+    first = result.jobs[0] if result.jobs else None
     summary: dict[str, Any] = {
         "passed": result.passed,
         "mismatches": result.mismatches,
         "fault": result.fault,
-        "cycles": result.jobs[0].cycles if result.jobs else None,
+        "cycles": first and first.cycles,
         "predicted_cycles": result.predicted_cycles,
-        "utilization": result.jobs[0].utilization if result.jobs else None,
+        "utilization": first and first.utilization,
         "sim_seconds": result.seconds,
         "simulator": result.simulator,
         "jobs": len(result.jobs),
         "waves": result.waves and str(result.waves),
     }
-    if result.jobs and (first := result.jobs[0]).bytes_read is not None:
+    if first is None:
+        return summary
+    if first.bytes_read is not None:
         traffic = ("bytes_read", "bytes_written", "predicted_bytes_read", "predicted_bytes_written", "bottleneck")
         summary |= {"job_status": first.status.name} | {key: getattr(first, key) for key in traffic}
-    if result.jobs and (rate := result.jobs[0].cycles_per_matrix) is not None:
-        summary["cycles_per_matrix"] = rate
-    if result.jobs and (first := result.jobs[0]).registers:
-        summary |= {"registers": first.registers, "edges": first.edges}
-    return summary
+    if first.cycles_per_matrix is not None:
+        summary["cycles_per_matrix"] = first.cycles_per_matrix
+    if first.registers:
+        summary["registers"] = first.registers
+    if "ttl" in design.pins:
+        summary["edges"] = first.edges
+    return summary | design.findings(first.outputs)
 
 
 def verdict(design: "Design", result: "SimResult", summary: dict[str, Any]) -> str:
@@ -48,11 +54,11 @@ def verdict(design: "Design", result: "SimResult", summary: dict[str, Any]) -> s
             f"{summary['bytes_read']:,} bytes read and {summary['bytes_written']:,} written; "
             f"bottleneck: {summary['bottleneck']}"
         )
-    if shown := summary.get("registers"):
-        control = 1 - shown["busy_cycles"] / summary["cycles"]
+    if registers := summary.get("registers"):
+        control = 1 - registers["busy_cycles"] / summary["cycles"]
         lines.append(
-            f"{shown['commands']:,} commands, control {control:.2%} of the cycles; "
-            f"result {shown['result']:#x}; {len(summary['edges']):,} edges on ttl"
+            f"{registers['commands']:,} commands, control {control:.2%} of the cycles; "
+            f"result {registers['result']:#x}; {len(summary['edges']):,} edges on ttl"
         )
     if "program_cycles" in summary:
         events = ", ".join(summary["events"]) or "none"

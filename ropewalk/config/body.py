@@ -75,7 +75,7 @@ class _Parser(Reader):
         left, found = self.subscript(), []
         while symbol := self.take(*_COMPARISONS):
             right, (sign, margin, relation) = self.subscript(), _COMPARISONS[symbol]
-            found.append(Condition((left + right * -1) * sign + Affine((), -margin), relation))
+            found.append(Condition((left - right) * sign - Affine(offset=margin), relation))
             left = right
         if not found:
             raise self.unexpected("one of " + " ".join(_COMPARISONS))

@@ -70,13 +70,12 @@ def _takes(schema: Schema) -> str:
         return " or ".join(f"`{value}`" for value in schema["enum"])
     if "properties" in schema:
         return "the keys below"
-    if schema["type"] in ("array", "object"):
-        return (
-            f"list of {_takes(schema['items'])}"
-            if "items" in schema
-            else f"name: {_takes(schema['additionalProperties'])}"
-        )
-    ends = [
-        f"{x:,}" if isinstance(x, int) else f"{x:g}" for end in _RENAMED.values() if (x := schema.get(end)) is not None
-    ]
-    return " to ".join(ends) + " up" * (len(ends) == 1) if ends else _WORDS[schema["type"]]
+    if schema["type"] == "array":
+        return f"list of {_takes(schema['items'])}"
+    if schema["type"] == "object":
+        return f"name: {_takes(schema['additionalProperties'])}"
+    ends = [schema[end] for end in _RENAMED.values() if end in schema]
+    texts = [f"{end:,}" if isinstance(end, int) else f"{end:g}" for end in ends]
+    if len(texts) == 1:
+        return f"{texts[0]} up"
+    return " to ".join(texts) or _WORDS[schema["type"]]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ropewalk import limits
+from ropewalk.bus import Bus
 from ropewalk.config.scaling import Scaling
 from ropewalk.config.subscripts import NAME
 from ropewalk.dtypes import element_type
@@ -182,10 +183,10 @@ class SequencerSection(Section):
 
 
 class BusSection(Section):
-    width: Annotated[Whole, AfterValidator(_bus_width)] = 128
-    address_bits: Whole = Field(default=32, ge=16, le=64)
-    id_bits: Whole = Field(default=4, ge=1, le=16)
-    max_burst: Whole = Field(default=256, ge=1, le=256)
+    width: Annotated[Whole, AfterValidator(_bus_width)] = Bus.width
+    address_bits: Whole = Field(default=Bus.address_bits, ge=16, le=64)
+    id_bits: Whole = Field(default=Bus.id_bits, ge=1, le=16)
+    max_burst: Whole = Field(default=Bus.max_burst, ge=1, le=256)
 
 
 _PARTS = ("kernel", "rope", "sequencer")

@@ -3,16 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ropewalk import limits
+from ropewalk.config.nest import build_kernel
 from ropewalk.config.schema import Config
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.errors import InputError
+
+Kind = Literal["sum", "recurrence", "rope", "sequencer", "system"]
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,20 @@ class Design(ABC):
     def name(self) -> str:
         return self.config.name
 
+    @cached_property
+    def kind(self) -> Kind:
+        config = self.config
+        if len(config.parts) > 1 or (config.sequencer and config.interface == "axi"):
+            return "system"
+        if config.kernel:
+            return "sum" if build_kernel(config.kernel).is_sum else "recurrence"
+        return "rope" if config.rope else "sequencer"
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """What tells a reader of its JSON which other keys to expect."""
+        return {"kind": self.kind, "interface": self.config.interface}
+
     @property
     def output(self) -> Port:
         return self.ports[-1]
@@ -108,7 +126,7 @@ class Design(ABC):
 
     @abstractmethod
     def explain(self) -> dict[str, Any]:
-        """The design and the prediction for the config's own sizes, as `explain --json` prints them."""
+        """The design and the prediction for the config's own sizes, which `explain --json` prints after `labels`."""
 
     @abstractmethod
     def picture(self) -> str:
@@ -144,6 +162,10 @@ class Design(ABC):
     def findings(self, outputs: Tensors) -> dict[str, Any]:
         """What a report says of a job's outputs, besides whether they are right."""
         return {}
+
+    def edges(self, outputs: Tensors) -> list[tuple[int, int]]:
+        """Each change of `ttl` that a job's outputs record: its cycle and the new value."""
+        return []
 
     @abstractmethod
     def check_simulable(self) -> None:

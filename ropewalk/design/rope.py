@@ -14,7 +14,7 @@ from ropewalk.design.values import convert, random_values, require
 from ropewalk.dtypes import Array, Tensors, element_type
 from ropewalk.errors import InputError, located
 from ropewalk.models import rope, rope_descriptor
-from ropewalk.models.rope_descriptor import RopeError
+from ropewalk.models.rope_descriptor import Descriptor, RopeError
 from ropewalk.models.tables import rope_tables
 from ropewalk.picture.rope import rope_picture
 from ropewalk.rotary import RopeCommand, RopeSpec, Style
@@ -22,8 +22,14 @@ from ropewalk.spacetime import rope_timing
 from ropewalk.spacetime.streams import PADDING
 from ropewalk.status import Status
 
-_TABLES = ("sin", "cos")
-_PER_JOB = ("style", "inverse", "rotary_dim", "rotary_offset")
+TABLES = ("sin", "cos")
+PER_JOB = ("style", "inverse", "rotary_dim", "rotary_offset")
+
+
+def _descriptor(settings: RopeCommand, y: Array, x: Array, ids: Array, sin: Array, cos: Array) -> Descriptor:
+    """Refuses tensors that InfiniCore would."""
+    part = {"rotary_dim": settings.rotary_dim, "rotary_offset": settings.rotary_offset}
+    return rope_descriptor.create(y, x, ids, sin, cos, settings.style, **part)
 
 
 class RopeJob(Job):
@@ -43,10 +49,7 @@ class RopeJob(Job):
         x, settings = self.inputs["x"], self.settings
         y = np.empty_like(x)
         tensors = (y, x, *self.lookup())
-        descriptor = rope_descriptor.create(
-            *tensors, settings.style, rotary_dim=settings.rotary_dim, rotary_offset=settings.rotary_offset
-        )
-        rope.calculate(descriptor, *tensors, rounding=self.spec.rounding, inverse=settings.inverse)
+        rope.calculate(_descriptor(settings, *tensors), *tensors, rounding=self.spec.rounding, inverse=settings.inverse)
         return y
 
     def beats(self, port: Port) -> int:
@@ -59,14 +62,14 @@ class RopeJob(Job):
         return np.where(column < length, np.arange(rows)[:, None] * length + column, PADDING).reshape(-1, port.elements)
 
     def source(self, port: Port) -> Array:
-        if port.name not in _TABLES:
+        if port.name not in TABLES:
             return super().source(port)
         rows, *tables = self.lookup()
-        return tables[_TABLES.index(port.name)][np.resize(rows, self.settings.tokens)]
+        return tables[TABLES.index(port.name)][np.resize(rows, self.settings.tokens)]
 
     def _rows(self, port: Port) -> tuple[int, int]:
         settings = self.settings
-        if port.name in _TABLES:
+        if port.name in TABLES:
             return settings.tokens, settings.rotary_dim // 2
         return settings.tokens * settings.heads, settings.head_dim
 
@@ -104,11 +107,11 @@ class RopeDesign(Design):
         rows = {"beats": ["token", "part of its row"], "elements": ["pair"]}
         self.ports = (
             Port("x", "x", dtype, 2 * section.lanes, heads),
-            *(Port(name, name, dtype, section.lanes, rows) for name in _TABLES),
+            *(Port(name, name, dtype, section.lanes, rows) for name in TABLES),
             Port("y", "y", dtype, 2 * section.lanes, heads, is_output=True),
         )
         self.command_fields = tuple(field.name for field in fields(RopeCommand))
-        self.input_names = ("x", "pos_ids", *_TABLES)
+        self.input_names = ("x", "pos_ids", *TABLES)
 
     def component(self) -> Any:
         from ropewalk.rtl.rope.unit import RopeUnit
@@ -136,25 +139,16 @@ class RopeDesign(Design):
 
     def job(self, tensors: Tensors, **changes: Any) -> RopeJob:
         """`changes` replace the config's `style`, `inverse`, `rotary_dim` or `rotary_offset` for this job."""
-        has_tables = any(name in tensors for name in _TABLES)
+        has_tables = any(name in tensors for name in TABLES)
         require(tensors, self.input_names if has_tables else self.input_names[:2])
         positions = tensors["pos_ids"]
         rope_descriptor.check_layout(tensors["x"], positions)
         settings = self._settings(tensors["x"].shape, **changes)
-        floats = ("x", *_TABLES) if has_tables else ("x",)
+        floats = ("x", *TABLES) if has_tables else ("x",)
         inputs = {name: convert(name, tensors[name], self.spec.dtype) for name in floats}
         if has_tables:
             x, sin, cos = inputs.values()
-            rope_descriptor.create(
-                x,
-                x,
-                positions,
-                sin,
-                cos,
-                settings.style,
-                rotary_dim=settings.rotary_dim,
-                rotary_offset=settings.rotary_offset,
-            )
+            _descriptor(settings, x, x, positions, sin, cos)
         else:
             self._check_scaling(settings)
         rope_descriptor.check_positions(positions, len(inputs["sin"]) if has_tables else limits.POSITIONS)
@@ -201,9 +195,9 @@ class RopeDesign(Design):
     def _settings(self, shape: tuple[int, ...], **changes: Any) -> RopeCommand:
         heads, head_dim = shape[-2:]
         self._check_head(shape)
-        if unknown := [name for name in changes if name not in _PER_JOB]:
-            raise InputError(f'a job has no setting named "{unknown[0]}"; it has {", ".join(_PER_JOB)}')
-        style, inverse, *part = (changes.get(name, getattr(self.section, name)) for name in _PER_JOB)
+        if unknown := [name for name in changes if name not in PER_JOB]:
+            raise InputError(f'a job has no setting named "{unknown[0]}"; it has {", ".join(PER_JOB)}')
+        style, inverse, *part = (changes.get(name, getattr(self.section, name)) for name in PER_JOB)
         rotary_dim, rotary_offset = rope_descriptor.check_rotary(head_dim, *part)
         tokens = prod(shape[:-2])
         limits.check("the number of tokens or heads", max(tokens, heads), limits.BOUND)

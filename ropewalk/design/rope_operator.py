@@ -13,7 +13,7 @@ from ropewalk.bus import Bus, MemoryTiming, Place, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, Recalled, dense_places
-from ropewalk.design.rope import RopeDesign, RopeJob
+from ropewalk.design.rope import PER_JOB, TABLES, RopeDesign, RopeJob
 from ropewalk.dtypes import Tensors
 from ropewalk.errors import InputError
 from ropewalk.models.rope_descriptor import RopeError
@@ -21,8 +21,6 @@ from ropewalk.picture.rope_operator import operator_picture
 from ropewalk.rope_operator import AXES, ID_TYPES, OperatorSpec
 from ropewalk.spacetime.rope_traffic import predict_traffic
 from ropewalk.status import Status
-
-_TABLES = ("sin", "cos")
 
 
 class RopeOperatorDesign(MemoryDesign, RopeDesign):
@@ -48,7 +46,7 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
         return RopeOperator(self.operator)
 
     def explain(self) -> dict[str, Any]:
-        job, report = self._own_job(), super().explain()
+        job, report = self.blank_job(), super().explain()
         traffic = self._predict_dense(job)
         return report | {
             "rope": report["rope"] | {"buffer_bytes": self.operator.chunk_bytes},
@@ -69,6 +67,15 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
         job.predicted_cycles = self._predict_dense(job).cycles
         return job
 
+    def blank_job(self) -> RopeJob:
+        """The config's sizes with int64 ids for every token, as in `random_job`, and zeros that take no memory."""
+        zero = np.zeros((), self.spec.dtype.storage)
+        table = np.broadcast_to(zero, (min(2 * self.shape[1], limits.POSITIONS), self.command.rotary_dim // 2))
+        inputs = {"x": np.broadcast_to(zero, self.shape), "pos_ids": np.broadcast_to(np.int64(0), self.shape[:2])}
+        job = RopeJob(self.spec, self.command, inputs | dict.fromkeys(TABLES, table), self.section.theta)
+        job.predicted_cycles = self._predict_dense(job).cycles
+        return job
+
     def check_job(self, job: Job) -> None:
         super().check_job(job)
         shape = self.operands(job)["sin"].shape
@@ -79,9 +86,7 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
             )
 
     def check_simulable(self) -> None:
-        job = self._own_job()
-        job.predicted_cycles = self._predict_dense(job).cycles
-        self.check_job(job)
+        self.check_job(self.blank_job())
 
     def operands(self, job: Job) -> dict[str, Operand]:
         """Tables that the job does not bring end with the last row that it names."""
@@ -98,8 +103,8 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
             return job.inputs
         rows, *made = job.lookup()
         shape = self.operands(job)["sin"].shape
-        tables = {name: np.zeros(shape, self.spec.dtype.storage) for name in _TABLES}
-        for name, values in zip(_TABLES, made, strict=True):
+        tables = {name: np.zeros(shape, self.spec.dtype.storage) for name in TABLES}
+        for name, values in zip(TABLES, made, strict=True):
             tables[name][job.inputs["pos_ids"].ravel()] = values[rows.ravel()]
         return job.inputs | tables
 
@@ -113,7 +118,7 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
             place = places[name]
             # The stride of an axis with one index means nothing, and one of 0 serves every batch.
             strides = [stride * (size > 1) for size, stride in zip(operand.shape, place.strides, strict=True)]
-            if name in _TABLES:
+            if name in TABLES:
                 _require_dense(name, operand, strides, axes=2, rule="a table must be contiguous")
                 strides = []
             elif name == "pos_ids":
@@ -134,8 +139,8 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
             return Place(settings[f"{name}_address"], (*(settings[f"{name}_{x}_stride"] for x in AXES[:axes]), *inner))
 
         places = {name: place(name, 3, dtype.itemsize) for name in "xy"} | {"pos_ids": place("pos_ids", 2)}
-        places |= {name: place(name, 0, table.shape[1] * dtype.itemsize, dtype.itemsize) for name in _TABLES}
-        options = {name: settings[name] for name in ("style", "inverse", "rotary_dim", "rotary_offset")}
+        places |= {name: place(name, 0, table.shape[1] * dtype.itemsize, dtype.itemsize) for name in TABLES}
+        options = {name: settings[name] for name in PER_JOB}
         return Recalled({"x": heads, "pos_ids": ids, "sin": table, "cos": table, "y": heads}, places, options)
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
@@ -149,13 +154,6 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
 
     def _predict_dense(self, job: Job) -> Traffic:
         return self.predict(job, dense_places(self.operands(job)), MemoryTiming())
-
-    def _own_job(self) -> RopeJob:
-        """The config's sizes with int64 ids for every token, as in `random_job`, and no data."""
-        blank = np.zeros((), self.spec.dtype.storage)
-        table = np.broadcast_to(blank, (min(2 * self.shape[1], limits.POSITIONS), self.command.rotary_dim // 2))
-        inputs = {"x": np.broadcast_to(blank, self.shape), "pos_ids": np.broadcast_to(np.int64(0), self.shape[:2])}
-        return RopeJob(self.spec, self.command, inputs | dict.fromkeys(_TABLES, table), self.section.theta)
 
 
 @lru_cache(maxsize=16)

@@ -118,12 +118,11 @@ class SequencerDesign(Design):
         """A random program is short, whatever the config's sizes."""
 
     def findings(self, outputs: Tensors) -> dict[str, Any]:
-        steps = trace_steps(outputs["trace"])
-        return {
-            "program_cycles": steps[-1].cycle,
-            "events": [event.name.lower() for event in Event if steps[-1].events >> event & 1],
-            "edges": [(step.cycle + Delay.ISSUE_TO_STROBE, step.ttl) for step in _pin_changes(steps)],
-        }
+        (end,) = trace_steps(outputs["trace"][-1:])
+        return {"program_cycles": end.cycle, "events": [x.name.lower() for x in Event if end.events >> x & 1]}
+
+    def edges(self, outputs: Tensors) -> list[tuple[int, int]]:
+        return [(step.cycle + Delay.ISSUE_TO_STROBE, step.ttl) for step in _pin_changes(trace_steps(outputs["trace"]))]
 
 
 def trace_steps(trace: Array) -> list[Step]:

@@ -1,7 +1,7 @@
 """An accelerator with several parts on one bus, and the one whose host drives its units through registers."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from ropewalk.bus import Bus, MemoryTiming, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design import build_design
+from ropewalk.design.array import ArrayDesign
 from ropewalk.design.base import Job, Port
 from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.design.rope_operator import RopeOperatorDesign
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.errors import InputError
 from ropewalk.spacetime import bus_timing
@@ -38,7 +40,8 @@ class System(MemoryDesign):
         self.input_names = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.input_names)
 
     def explain(self) -> dict[str, Any]:
-        job, units = self.random_job(np.random.default_rng(0)), {x: unit.explain() for x, unit in self.units.items()}
+        job = self.joined({name: _blank_job(unit) for name, unit in self.units.items()})
+        units = {name: unit.labels | unit.explain() for name, unit in self.units.items()}
         first = next(iter(units.values()), {})
         traffic = self.predict(job, self.places(job), MemoryTiming())
         return {
@@ -104,6 +107,17 @@ class System(MemoryDesign):
 
     def engines(self) -> dict[str, Any]:
         return {name: unit.engine() for name, unit in self.units.items()}
+
+
+def _blank_job(unit: MemoryDesign) -> Job:
+    """The config's sizes, with zeros that take no memory: enough to predict from."""
+    if isinstance(unit, RopeOperatorDesign):
+        return unit.blank_job()
+    assert isinstance(unit, ArrayDesign)
+    job = unit.empty_job({}, {})
+    operands = {name: operand for name, operand in unit.operands(job).items() if name in unit.input_names}
+    job.inputs = {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in operands.items()}
+    return job
 
 
 class MemoryOnlyJob(Job):
@@ -181,7 +195,7 @@ class RegisterSystem(System):
     def _own_places(self, unit: str, job: Job, places: Places) -> Places:
         return {name: places[self.named(unit, name)] for name in self.units[unit].operands(job)}
 
-    def _each(self, job: Job, ask: Any) -> dict[str, Any]:
+    def _each(self, job: Job, ask: Callable[[MemoryDesign, Job], dict[str, Any]]) -> dict[str, Any]:
         """What `ask` says of the tensors of each unit's job, under the system's names."""
         assert isinstance(job, JointJob)
         return {self.named(x, name): it for x, own in job.jobs.items() for name, it in ask(self.units[x], own).items()}

@@ -8,7 +8,7 @@ from typing import Any
 
 from ropewalk import limits
 from ropewalk.bus import LITE_CHANNELS
-from ropewalk.command import FIELD_BITS
+from ropewalk.command import COMMAND_PORT, FIELD_BITS
 from ropewalk.config.writer import config_text
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
@@ -52,7 +52,9 @@ def describe(design: Design) -> dict[str, Any]:
     ports = {"clk": _pin(1, is_output=False), "rst": _pin(1, is_output=False)}
     interface = _memory_interface(design) if isinstance(design, MemoryDesign) else _stream_interface(design)
     plain = {name: _pin(pin.width, is_output=pin.is_output) for name, pin in design.pins.items()}
-    return {"format": 1, "top": design.name} | interface | {"ports": ports | interface["ports"] | plain}
+    return (
+        {"format": 1, "top": design.name, **design.labels} | interface | {"ports": ports | interface["ports"] | plain}
+    )
 
 
 def _pin(width: int, *, is_output: bool) -> dict[str, Any]:
@@ -79,7 +81,7 @@ def _memory_interface(design: MemoryDesign) -> dict[str, Any]:
 
 def _stream_interface(design: Design) -> dict[str, Any]:
     ports: dict[str, Any] = {}
-    buses = [("s_axis_cmd", FIELD_BITS * len(design.command_fields), False)]
+    buses = [(COMMAND_PORT, FIELD_BITS * len(design.command_fields), False)]
     for prefix, width, is_output in buses + [(p.prefix, 8 * p.bytes, p.is_output) for p in design.ports]:
         ports |= _channel_pins(f"{prefix}_t", {"data": width, "last": 1}, is_output=is_output)
     return {

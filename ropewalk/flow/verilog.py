@@ -13,6 +13,16 @@ from ropewalk.flow.toolchain import find_tool
 from ropewalk.processes import run_tool
 
 _HERE = Path(__file__).parent
+# What shapes the Verilog. The decoder of commands is built from their table, as `isa/encoding` reads it.
+SOURCES = (
+    "*.py",
+    "rtl/**/*.py",
+    "spacetime/**/*.py",
+    "flow/*.*",
+    "isa/machine.py",
+    "isa/commands/*.*",
+    "isa/encoding/*.py",
+)
 
 
 def verilog_file(name: str, hardware: object, component: Callable[[], Any], target: str | None = None) -> Path:
@@ -33,16 +43,5 @@ def verilog_file(name: str, hardware: object, component: Callable[[], Any], targ
 
 @cache
 def _generator() -> str:
-    """Changes with any code that shapes the Verilog."""
-    root = _HERE.parent
-    patterns = (
-        "*.py",
-        "rtl/**/*.py",
-        "spacetime/**/*.py",
-        "isa/machine.py",
-        "flow/*.*",
-        "isa/machine.py",
-        "isa/commands/*.*",
-    )
-    sources = [path.read_bytes() for pattern in patterns for path in sorted(root.glob(pattern))]
+    sources = [path.read_bytes() for pattern in SOURCES for path in sorted(_HERE.parent.glob(pattern))]
     return digest(version("amaranth"), sources)

@@ -1,1 +1,1 @@
-"""Pictures of a design: a text diagram and an SVG of an array, and an SVG of a RoPE unit."""
+"""Pictures: an SVG of any design, and a text diagram of an array."""

@@ -27,9 +27,9 @@ def fabric_picture(name: str, mapping: Mapping) -> str:
     for position, kind in fabric.pes.items():
         (x, y), operators = _centre(position), fabric.kinds[kind].operators
         colour = COLOURS[3] if "/" in operators else MUTED
-        signs = " ".join(operators[:_MOST_SIGNS].translate(_SIGNS)) + "\N{HORIZONTAL ELLIPSIS}" * (
-            len(operators) > _MOST_SIGNS
-        )
+        signs = " ".join(operators[:_MOST_SIGNS].translate(_SIGNS))
+        if len(operators) > _MOST_SIGNS:
+            signs += "\N{HORIZONTAL ELLIPSIS}"
         with canvas.group(f"pe-{position[0]}-{position[1]}"):
             canvas.box(
                 (x - _BOX / 2, y - _BOX / 2), (x + _BOX / 2, y + _BOX / 2), fill=tint(colour, 0.16), stroke=colour

@@ -117,12 +117,13 @@ def lay_out(mapping: Mapping, *, most: int) -> Layout:
     output = route(mapping.output, OUTPUT)
     # A travelling sum carries on from where its initial value came in.
     routes.append(output if routes[-1].crosses else replace(output, track=routes[-1].track))
-    sides = _side(mapping.axes[down], most), _side(mapping.axes[1 - down], most)
-    return Layout(sides, tuple(routes), mapping.simd, lanes_share_a_sum=mapping.tree_terms > 1)
+    rows, columns = (Side(axis, shown(axis.pes, most)) for axis in (mapping.axes[down], mapping.axes[1 - down]))
+    return Layout((rows, columns), tuple(routes), mapping.simd, lanes_share_a_sum=mapping.tree_terms > 1)
 
 
-def _side(axis: Axis, most: int) -> Side:
-    return Side(axis, tuple(range(axis.pes)) if axis.pes <= most else (*range(most - 2), None, axis.pes - 1))
+def shown(count: int, most: int) -> tuple[int | None, ...]:
+    """At most `most` places for so many things: the first few, None for those left out, and the last."""
+    return tuple(range(count)) if count <= most else (*range(most - 2), None, count - 1)
 
 
 def _story(mapping: Mapping, flow: Flow) -> str:

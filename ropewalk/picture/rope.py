@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
-from ropewalk.picture.layout import counted
+from ropewalk.picture.layout import counted, shown
 from ropewalk.rotary import RopeCommand, RopeSpec, Style
 
 _X, _SIN, _COS, _, _Y = COLOURS
@@ -28,12 +28,8 @@ def draw_unit(canvas: Canvas, spec: RopeSpec, settings: RopeCommand) -> str:
     return rate + ", inverse" * settings.inverse
 
 
-def _shown(count: int) -> list[int | None]:
-    return list(range(count)) if count <= _MOST else [*range(_MOST - 2), None, count - 1]
-
-
 def _blocks(canvas: Canvas, spec: RopeSpec, settings: RopeCommand) -> None:
-    lanes = _shown(spec.lanes)
+    lanes = shown(spec.lanes, _MOST)
     bottom = 12 + len(lanes) * _LANE_PITCH
     middle, centre = bottom / 2, (_LANES_LEFT + _LANES_RIGHT) / 2
     canvas.box((_LANES_LEFT, 0), (_LANES_RIGHT, bottom), fill=tint(MUTED, 0.04), stroke=MUTED, radius=8)
@@ -81,7 +77,7 @@ def _pairing(canvas: Canvas, settings: RopeCommand, top: float) -> None:
     """The head as a strip of elements, with a bracket under each pair."""
     half, offset, neox = settings.rotary_dim // 2, settings.rotary_offset, settings.style is Style.NEOX
     pitch, apart = (1, half) if neox else (2, 1)
-    pairs = [(offset + n * pitch, offset + n * pitch + apart) for n in _shown(half) if n is not None]
+    pairs = [(offset + n * pitch, offset + n * pitch + apart) for n in shown(half, _MOST) if n is not None]
     rule = f"NeoX: each element with the one {half} on" if neox else "GPT-J: neighbours"
     canvas.text((0, top), f"Pairs in a head of {settings.head_dim}. {rule}", symbols.LABEL, "start")
 

@@ -2,10 +2,10 @@
 
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.picture import symbols
-from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
+from ropewalk.picture.canvas import COLOURS, Canvas
 from ropewalk.picture.layout import counted
 
-_WIDTH, _HEIGHT, _LINK = 190, 64, 36
+_WIDTH, _LINK, _MIDDLE = 190, 36, symbols.BLOCK_HEIGHT / 2
 
 
 def sequencer_picture(name: str, spec: SequencerSpec) -> str:
@@ -20,10 +20,7 @@ def sequencer_picture(name: str, spec: SequencerSpec) -> str:
     canvas = Canvas()
     for n, (title, note) in enumerate(stages.items()):
         left = n * (_WIDTH + _LINK)
-        with canvas.group(title):
-            canvas.box((left, 0), (left + _WIDTH, _HEIGHT), fill=tint(MUTED, 0.1), stroke=MUTED)
-            canvas.text((left + _WIDTH / 2, 22), title, Font(18, bold=True))
-            canvas.text((left + _WIDTH / 2, 46), note, symbols.NOTE)
+        symbols.block(canvas, (left, 0), _WIDTH, title, note)
         if n:
-            canvas.arrow((left - _LINK, _HEIGHT / 2), (left, _HEIGHT / 2), colour=COLOURS[0])
+            canvas.arrow((left - _LINK, _MIDDLE), (left, _MIDDLE), colour=COLOURS[0])
     return canvas.finish(f"{name}: RTMQ v2 sequencer", "an instruction a cycle, with no interlocks")

@@ -7,6 +7,7 @@ LABEL = Font(18, bold=True)
 NOTE = Font(16, colour=MUTED)
 CHIP = Font(15, bold=True)
 CHIP_HEIGHT = 22
+BLOCK_HEIGHT = 64
 
 
 def wire(canvas: Canvas, route: Route, *points: Point) -> None:
@@ -18,6 +19,15 @@ def plate(canvas: Canvas, corner: Point, opposite: Point, text: str, colour: str
     """A port, with its name."""
     canvas.box(corner, opposite, fill=tint(colour, 0.2), stroke=colour)
     canvas.text(((corner[0] + opposite[0]) / 2, (corner[1] + opposite[1]) / 2), text, LABEL, upward=upward)
+
+
+def block(canvas: Canvas, corner: Point, width: float, title: str, note: str) -> None:
+    """One part of a block diagram."""
+    left, top = corner
+    with canvas.group(title.replace(" ", "-")):
+        canvas.box(corner, (left + width, top + BLOCK_HEIGHT), fill=tint(MUTED, 0.1), stroke=MUTED)
+        canvas.text((left + width / 2, top + 22), title, LABEL)
+        canvas.text((left + width / 2, top + 46), note, NOTE)
 
 
 def chip(canvas: Canvas, centre: Point, width: float, text: str, colour: str) -> None:

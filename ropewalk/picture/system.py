@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from ropewalk.bus import Bus
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.picture import symbols
-from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
+from ropewalk.picture.canvas import COLOURS, Canvas
 from ropewalk.picture.layout import counted
 from ropewalk.system import ARRAY, BARRIERS, QUEUED_COMMANDS, ROPE
 
-_WIDTH, _BLOCK, _LINK, _GAP = 760, 64, 40, 24
+_WIDTH, _LINK, _GAP = 760, 40, 24
 _UNITS = {ARRAY: ("array", "multiply-add"), ROPE: ("RoPE operator", "pair")}
 
 
@@ -24,15 +24,9 @@ def system_picture(name: str, bus: Bus, units: Mapping[str, int], sequencer: Seq
 
     canvas = Canvas()
     for level, row in enumerate(rows):
-        top, pitch = level * (_BLOCK + _LINK), (_WIDTH + _GAP) / len(row)
+        top, pitch = level * (symbols.BLOCK_HEIGHT + _LINK), (_WIDTH + _GAP) / len(row)
         for n, (title, note) in enumerate(row):
-            centre = (n + 0.5) * pitch - _GAP / 2
-            with canvas.group(title.replace(" ", "-")):
-                canvas.box(
-                    (n * pitch, top), ((n + 1) * pitch - _GAP, top + _BLOCK), fill=tint(MUTED, 0.1), stroke=MUTED
-                )
-                canvas.text((centre, top + 22), title, Font(18, bold=True))
-                canvas.text((centre, top + 46), note, symbols.NOTE)
+            symbols.block(canvas, (n * pitch, top), pitch - _GAP, title, note)
         links = max(len(row), len(rows[level - 1])) if level else 0
         for x in ((n + 0.5) * (_WIDTH + _GAP) / links - _GAP / 2 for n in range(links)):
             canvas.arrow((x - 16, top - _LINK), (x - 16, top), colour=COLOURS[0])

@@ -1,6 +1,5 @@
 """Builds a design into a program with Verilator, once for each content, and runs that."""
 
-import json
 import logging
 import os
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ropewalk.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.command import COMMAND_PORT
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.errors import ToolError
@@ -16,7 +16,7 @@ from ropewalk.flow.cache import cached, digest
 from ropewalk.processes import run_tool
 from ropewalk.registers import flag
 from ropewalk.sim.native.progress import progress_bar
-from ropewalk.sim.plan import EDGES, FILLER, LOG_FILE, RECORD_FILE, Record
+from ropewalk.sim.plan import EDGES, FILLER, LOG_FILE, Record, deadline
 from ropewalk.sim.simulators import Simulator, tool_environment
 
 _log = logging.getLogger(__name__)
@@ -33,13 +33,13 @@ class NativeBuild:
         self, folder: Path, jobs: int, budget: int, timing: MemoryTiming, *, progress: int | None = None
     ) -> Record:
         """Runs the jobs in `folder`, for about twice `budget` cycles at most. `progress` is the length of a bar."""
-        command = [str(x) for x in (self.program, jobs, 2 * budget + 200, timing.latency, timing.bandwidth)]
+        command = [str(x) for x in (self.program, jobs, deadline(budget), timing.latency, timing.bandwidth)]
         log = folder / LOG_FILE
         with progress_bar(progress) as advance:
             run_tool("the simulation failed", command, log, progress=advance)
-        if not (folder / RECORD_FILE).exists():
+        if (record := Record.load(folder)) is None:
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")
-        return Record(**json.loads((folder / RECORD_FILE).read_text()))
+        return record
 
 
 def build_native(
@@ -92,7 +92,7 @@ def _facts(design: Design) -> str:
             members = [f"{prefix}_t{pin}".replace("__", "___05F") for pin in ("data", "valid", "ready", "last")]
             return f'STREAM("{prefix}", {pins[f"{prefix}_tdata"]["width"] // 8}, {", ".join(members)})'
 
-        inputs = ["s_axis_cmd", *(port.prefix for port in design.input_ports)]
+        inputs = [COMMAND_PORT, *(port.prefix for port in design.input_ports)]
         outputs = [port.prefix for port in design.output_ports]
         facts = {"INPUTS": ", ".join(map(stream, inputs)), "OUTPUTS": ", ".join(map(stream, outputs))}
     return "".join(f"#define {name} {value}\n" for name, value in facts.items())

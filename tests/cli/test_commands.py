@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from support import SIMULATORS
 
-from ropewalk import load_tensors, save_tensors
+from ropewalk import load_design, load_tensors, save_tensors
 from ropewalk.dtypes import BF16
+from ropewalk.flow.emit import describe
 
 SMALL = ["gemm", "--set", "spacetime.space={i: 2, j: 2}", "--set", "kernel.loops={i: 3, j: 3, k: 4}"]
 # Enough beats that one is sure to meet a stall.
@@ -122,3 +123,18 @@ def test_a_fresh_process_reads_bfloat16_and_an_integer_job_never_loads_that_type
     program = [sys.executable, "-X", "importtime", "-m", "ropewalk", "model", "--output", "again.npz"]
     assert subprocess.run([*program, "rope", "--input", "x.safetensors"], capture_output=True).returncode == 0
     assert b"ml_dtypes" not in subprocess.run([*program, "gemm"], capture_output=True, check=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "labels"),
+    [
+        ("gemm", ("sum", "stream")),
+        ("lu", ("recurrence", "stream")),
+        ("rope_axi", ("rope", "axi")),
+        ("sequencer", ("sequencer", "stream")),
+        ("system", ("system", "axi")),
+    ],
+)
+def test_reports_and_descriptions_name_their_kind(cli, config, labels):
+    for keys in (cli("explain", config, "--json").json, describe(load_design(config))):
+        assert (keys["kind"], keys["interface"]) == labels

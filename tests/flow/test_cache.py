@@ -1,10 +1,15 @@
+import re
 import time
+from importlib.util import find_spec
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
 
+import ropewalk
 from ropewalk import ToolError
 from ropewalk.flow.cache import cached
+from ropewalk.flow.verilog import SOURCES
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +45,11 @@ def test_a_failed_build_is_done_again_from_nothing():
         cached("kind", "key", fail)
     folder = cached("kind", "key", lambda folder: (folder / "whole").touch())
     assert [path.name for path in folder.glob("[a-z]*")] == ["whole"]
+
+
+def test_the_key_of_the_verilog_covers_every_module_that_the_hardware_imports():
+    root = Path(ropewalk.__file__).parent
+    covered = {path.resolve() for pattern in SOURCES for path in root.glob(pattern)}
+    texts = (path.read_text() for path in root.glob("rtl/**/*.py"))
+    for name in {name for text in texts for name in re.findall(r"^\s*from (ropewalk\S*) import", text, re.M)}:
+        assert Path(find_spec(name).origin).resolve() in covered, name

@@ -1,7 +1,6 @@
 """`Device` and `ropewalk run`."""
 
 import io
-import subprocess
 
 import numpy as np
 import pytest
@@ -34,7 +33,7 @@ def test_one_build_serves_calls_of_any_size(monkeypatch):
         a, b = BIG[:i, :k].copy(), BIG[:k, :j].copy()
         assert np.array_equal(device({"A": a, "B": b}), product(a, b))
         cycles += device.last.cycles
-        monkeypatch.setattr(subprocess, "run", None)
+        monkeypatch.setattr("ropewalk.sim.device.build_native", None)
     assert device.cycles == cycles
 
 

@@ -1,5 +1,6 @@
 """Two units driven through registers; and systems through the command line."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,15 @@ def test_explain_and_its_picture_show_every_part(cli, config):
     outcome = cli("explain", config, "--svg", "system.svg", "--json")
     assert (list(outcome.json["units"]), outcome.json["macs"]) == (["array", "rope"], 4)
     assert "driven by a program" in outcome.err and "RTMQ sequencer" in Path("system.svg").read_text()
+
+
+def test_explain_draws_no_data():
+    design = build(**BOTH | {"kernel": MATVEC | {"loops": {"i": 4096, "k": 4096}}})
+    tracemalloc.start()
+    report = design.explain()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 4096 * 4096 < report["bytes_read"]
 
 
 def test_a_program_needs_a_sequencer(cli):

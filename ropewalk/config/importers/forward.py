@@ -113,7 +113,7 @@ class _Run:
 
         # The loop runs while `margin` is above 0.
         left, right = (self.affine(side, line, "bound") for side in (loop.condition.left, loop.condition.right))
-        test, margin = loop.condition.operator, right + left * -1
+        test, margin = loop.condition.operator, right - left
         if test in (">", ">=") or (test == "!=" and margin.offset < 0):
             margin *= -1
         margin += Affine(offset=int(test in ("<=", ">=")))

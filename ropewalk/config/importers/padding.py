@@ -26,7 +26,7 @@ def margins(test: Value, loops: Bounds, line: Line) -> Iterator[Affine]:
             yield from margins(left, loops, line)
             yield from margins(right, loops, line)
         case Binary("<" | "<=" | ">" | ">=" as symbol, Affine() as left, Affine() as right):
-            margin = (left + right * -1) * (1 if ">" in symbol else -1) + Affine(offset=-int("=" not in symbol))
+            margin = (left - right if ">" in symbol else right - left) - Affine(offset=0 if "=" in symbol else 1)
             if margin.reach(loops).start < 0:
                 yield margin
         case _:
@@ -35,7 +35,7 @@ def margins(test: Value, loops: Bounds, line: Line) -> Iterator[Affine]:
 
 def edge_margins(subscript: Affine, size: int | None, loops: Bounds) -> set[Affine]:
     """The checks that keep this subscript inside its array."""
-    edges = [ZERO + subscript, *([Affine(offset=size - 1) + subscript * -1] if size else [])]
+    edges = [ZERO + subscript, *([Affine(offset=size - 1) - subscript] if size else [])]
     return {edge for edge in edges if edge.reach(loops).start < 0}
 
 

@@ -74,7 +74,7 @@ def combine(symbol: str, left: Value, right: Value) -> Value:
     """Index arithmetic is done at once, wherever its result is affine."""
     if isinstance(left, Affine) and isinstance(right, Affine):
         if symbol in ("+", "-"):
-            return left + right * (1 if symbol == "+" else -1)
+            return left + right if symbol == "+" else left - right
         if symbol == "*" and not (left.terms and right.terms):
             return left * right.offset if left.terms else right * left.offset
         if symbol in ("<<", ">>") and not right.terms and 0 <= right.offset < 64:

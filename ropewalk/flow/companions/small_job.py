@@ -1,16 +1,17 @@
 """A seeded job that stays small whatever sizes the config names."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from ropewalk.design.array import ArrayDesign
-from ropewalk.design.base import Design, Job
+from ropewalk.design.base import Design, Job, Kind
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.rope import RopeDesign
-from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.design.system import System
 from ropewalk.design.values import random_values
 from ropewalk.isa.commands.tensors import ALIGNMENT
@@ -31,17 +32,16 @@ _MOST_BYTES = 1 << 22
 
 def small_job(design: Design, rng: np.random.Generator) -> Job | None:
     """None if even one iteration needs tensors that are too large."""
-    if isinstance(design, System):
-        # The testbench checks one output, which is the last unit's.
-        jobs = {name: small_job(unit, rng) for name, unit in list(design.units.items())[-1:]}
-        return next((design.joined({name: job}) for name, job in jobs.items() if job), None)
-    if isinstance(design, RopeDesign):
-        return _rope_job(design, rng)
-    if isinstance(design, SequencerDesign):
-        return design.random_job(rng, words=_WORDS)
-    assert isinstance(design, ArrayDesign)
-    # A recurrence is not tiled, so its own size is small.
-    return _array_job(design, rng) if design.kernel.is_sum else design.random_job(rng)
+    return _BY_KIND[design.kind](design, rng)
+
+
+def _system_job(design: System, rng: np.random.Generator) -> Job | None:
+    """The testbench checks one output, which is the last unit's."""
+    if not design.units:
+        return None
+    *_, last = design.units
+    job = small_job(design.units[last], rng)
+    return design.joined({last: job}) if job else None
 
 
 def _rope_job(design: RopeDesign, rng: np.random.Generator) -> Job:
@@ -55,7 +55,7 @@ def _rope_job(design: RopeDesign, rng: np.random.Generator) -> Job:
     return design.job(tensors, rotary_dim=rotary_dim, rotary_offset=offset)
 
 
-def _array_job(design: ArrayDesign, rng: np.random.Generator) -> Job | None:
+def _sum_job(design: ArrayDesign, rng: np.random.Generator) -> Job | None:
     """It reaches every PE and lane and starts a ragged tile, as far as the config's bounds and the budget allow."""
     mapping = design.mapping
     spans = {mapping.simd.loop: mapping.simd.lanes} | {x.loop: x.pes * mapping.pitch(x) for x in mapping.axes}
@@ -68,6 +68,16 @@ def _array_job(design: ArrayDesign, rng: np.random.Generator) -> Job | None:
     smaller.kernel = _cut(design.kernel, bounds)
     room = min(_MOST_BYTES, 1 << design.bus.address_bits) if isinstance(design, MemoryDesign) else _MOST_BYTES
     return smaller.random_job(rng) if _bytes(smaller.kernel) <= room else None
+
+
+_BY_KIND: dict[Kind, Callable[[Any, np.random.Generator], Job | None]] = {
+    "sum": _sum_job,
+    # It is not tiled, so its own size is small.
+    "recurrence": lambda design, rng: design.random_job(rng),
+    "rope": _rope_job,
+    "sequencer": lambda design, rng: design.random_job(rng, words=_WORDS),
+    "system": _system_job,
+}
 
 
 def _cut(kernel: Kernel, bounds: Bounds) -> Kernel:

@@ -104,11 +104,11 @@ def find_part(target: str, part: str | None = None) -> Part:
         luts, dsps, brams, package = _ICE40[found[1]]
         synthesis, routing = "synth_ice40" + " -dsp" * bool(dsps), (f"--{found[1]}", "--package", package)
         return Part(family, f"iCE40{found[1].upper()}", Resources(luts, luts, dsps, brams), synthesis, routing)
-    if not (found := re.fullmatch(rf"(?:xc7)?({'|'.join(_XC7)})[-a-z][-\w]*|(?:xc7)?({'|'.join(_XC7)})", name)):
+    if not (found := re.fullmatch(rf"(?:xc7)?({'|'.join(_XC7)})(?:[-a-z][-\w]*)?", name)):
         raise _unknown(part, list(_XC7))
-    luts, dsps, brams = _XC7[size := found[1] or found[2]]
+    luts, dsps, brams = _XC7[found[1]]
     synthesis = "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"
-    return Part(family, f"XC7{size.upper()}", Resources(luts, 2 * luts, dsps, brams), synthesis)
+    return Part(family, f"XC7{found[1].upper()}", Resources(luts, 2 * luts, dsps, brams), synthesis)
 
 
 def _unknown(part: str | None, names: list[str], more: str = "") -> InputError:
