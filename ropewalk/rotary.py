@@ -7,6 +7,7 @@ from typing import Literal
 from ropewalk.dtypes import F32, ElementType
 
 Rounding = Literal["bang", "once"]
+TABLES = ("sin", "cos")
 
 
 class Style(IntEnum):

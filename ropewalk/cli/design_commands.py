@@ -21,7 +21,7 @@ def explain(
     from ropewalk.cli.explanation import explanation
 
     design = ropewalk.load_design(config, overrides or ())
-    report = design.labels | design.explain()
+    report = design.explain()
     text = explanation(report, design.hardware)
     if svg:
         _spare(config, svg)

@@ -28,6 +28,7 @@ class ArrayDesign(Design):
         assert config.kernel and config.spacetime
         self.config = config
         self.kernel = build_kernel(config.kernel)
+        self.kind = "sum" if self.kernel.is_sum else "recurrence"
         if config.interface == "axi":
             require_sum(self.kernel, "so it has only interface: stream")
         self.schedule, self._finalists = choose_schedule(self.kernel, config.spacetime, self._goal())
@@ -53,7 +54,7 @@ class ArrayDesign(Design):
             if self.kernel.is_sum
             else section.model_dump(include={"body", "domain"})
         )
-        result = {"name": self.name} | body | report(self.kernel, self.schedule, self.mapping)
+        result = self.labels | body | report(self.kernel, self.schedule, self.mapping)
         if self.config.spacetime and self.config.spacetime.auto:
             result["why"] = why_chosen(self.kernel, self.config.spacetime.auto.pes, self._finalists)
         return result

@@ -55,6 +55,11 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
             }
         )
 
+    def blank_job(self) -> ArrayJob:
+        job, operands = self.empty_job({}, {}), _operands(self.kernel)
+        job.inputs = {x: np.broadcast_to(np.zeros((), operands[x].dtype), operands[x].shape) for x in self.input_names}
+        return job
+
     def operands(self, job: Job) -> dict[str, Operand]:
         return _operands(_kernel_of(job))
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal
@@ -11,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.config.nest import build_kernel
 from ropewalk.config.schema import Config
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.errors import InputError
@@ -81,6 +79,7 @@ class Job(ABC):
 
 class Design(ABC):
     config: Config
+    kind: Kind
     # Everything that the Verilog depends on, bar its name.
     hardware: object
     # Work per cycle at full utilisation.
@@ -94,19 +93,10 @@ class Design(ABC):
     def name(self) -> str:
         return self.config.name
 
-    @cached_property
-    def kind(self) -> Kind:
-        config = self.config
-        if len(config.parts) > 1 or (config.sequencer and config.interface == "axi"):
-            return "system"
-        if config.kernel:
-            return "sum" if build_kernel(config.kernel).is_sum else "recurrence"
-        return "rope" if config.rope else "sequencer"
-
     @property
     def labels(self) -> dict[str, Any]:
-        """What tells a reader of its JSON which other keys to expect."""
-        return {"kind": self.kind, "interface": self.config.interface}
+        """Its name, and what tells a reader of its JSON which other keys to expect."""
+        return {"name": self.name, "kind": self.kind, "interface": self.config.interface}
 
     @property
     def output(self) -> Port:
@@ -126,7 +116,7 @@ class Design(ABC):
 
     @abstractmethod
     def explain(self) -> dict[str, Any]:
-        """The design and the prediction for the config's own sizes, which `explain --json` prints after `labels`."""
+        """The design and the prediction for the config's own sizes, as `explain --json` prints them."""
 
     @abstractmethod
     def picture(self) -> str:

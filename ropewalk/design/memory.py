@@ -87,6 +87,10 @@ class MemoryDesign(Design):
         """Where the benches put its tensors, unless told otherwise."""
         return dense_places(self.operands(job))
 
+    def blank_job(self) -> Job:
+        """For a unit: the config's sizes, with zeros that take no memory. That is enough to predict from."""
+        raise InputError(f"{self.name} is no unit of a system")
+
     def recall(self, settings: Mapping[str, int]) -> Recalled:
         """The inverse of `settings`, for a unit that commands can drive."""
         raise InputError(f"{self.name} is no unit of a system")

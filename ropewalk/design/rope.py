@@ -17,12 +17,11 @@ from ropewalk.models import rope, rope_descriptor
 from ropewalk.models.rope_descriptor import Descriptor, RopeError
 from ropewalk.models.tables import rope_tables
 from ropewalk.picture.rope import rope_picture
-from ropewalk.rotary import RopeCommand, RopeSpec, Style
+from ropewalk.rotary import TABLES, RopeCommand, RopeSpec, Style
 from ropewalk.spacetime import rope_timing
 from ropewalk.spacetime.streams import PADDING
 from ropewalk.status import Status
 
-TABLES = ("sin", "cos")
 PER_JOB = ("style", "inverse", "rotary_dim", "rotary_offset")
 
 
@@ -83,6 +82,8 @@ class RopeJob(Job):
 
 
 class RopeDesign(Design):
+    kind = "rope"
+
     def __init__(self, config: Config) -> None:
         assert config.rope
         self.config, self.section = config, config.rope
@@ -123,7 +124,7 @@ class RopeDesign(Design):
         beats = rope_timing.head_beats(self.spec, settings.head_dim)
         limited = rope_timing.table_beats(self.spec, settings.rotary_dim) < beats
         return {
-            "name": self.name,
+            **self.labels,
             "rope": self.section.model_dump() | {"rotary_dim": settings.rotary_dim},
             "candidates": [],
             "flows": {port.name: {"kind": "streamed", "along": []} for port in self.ports},

@@ -13,12 +13,13 @@ from ropewalk.bus import Bus, MemoryTiming, Place, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, Recalled, dense_places
-from ropewalk.design.rope import PER_JOB, TABLES, RopeDesign, RopeJob
+from ropewalk.design.rope import PER_JOB, RopeDesign, RopeJob
 from ropewalk.dtypes import Tensors
 from ropewalk.errors import InputError
 from ropewalk.models.rope_descriptor import RopeError
 from ropewalk.picture.rope_operator import operator_picture
 from ropewalk.rope_operator import AXES, ID_TYPES, OperatorSpec
+from ropewalk.rotary import TABLES
 from ropewalk.spacetime.rope_traffic import predict_traffic
 from ropewalk.status import Status
 

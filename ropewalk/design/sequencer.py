@@ -55,6 +55,8 @@ class ProgramJob(Job):
 
 
 class SequencerDesign(Design):
+    kind = "sequencer"
+
     def __init__(self, config: Config) -> None:
         assert config.sequencer
         self.config, self.spec = config, config.sequencer.spec
@@ -74,7 +76,7 @@ class SequencerDesign(Design):
 
     def explain(self) -> dict[str, Any]:
         return {
-            "name": self.name,
+            **self.labels,
             "sequencer": asdict(self.spec),
             "costs": {"plain": 1, "paused": PAUSE_CYCLES, "jump": JUMP_CYCLES, "issue to pin": Delay.ISSUE_TO_STROBE},
             "candidates": [],

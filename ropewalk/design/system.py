@@ -9,10 +9,8 @@ import numpy as np
 from ropewalk.bus import Bus, MemoryTiming, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design import build_design
-from ropewalk.design.array import ArrayDesign
 from ropewalk.design.base import Job, Port
 from ropewalk.design.memory import MemoryDesign, Operand, Places
-from ropewalk.design.rope_operator import RopeOperatorDesign
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.errors import InputError
 from ropewalk.spacetime import bus_timing
@@ -23,6 +21,8 @@ _SECTIONS = {ARRAY: ("kernel", "spacetime"), ROPE: ("rope",)}
 
 class System(MemoryDesign):
     """Each of `units` is the accelerator that its sections of the config would give alone."""
+
+    kind = "system"
 
     def __init__(self, config: Config) -> None:
         self.config, self.bus = config, Bus(**config.bus.model_dump())
@@ -40,12 +40,12 @@ class System(MemoryDesign):
         self.input_names = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.input_names)
 
     def explain(self) -> dict[str, Any]:
-        job = self.joined({name: _blank_job(unit) for name, unit in self.units.items()})
-        units = {name: unit.labels | unit.explain() for name, unit in self.units.items()}
+        job = self.joined({name: unit.blank_job() for name, unit in self.units.items()})
+        units = {name: unit.explain() for name, unit in self.units.items()}
         first = next(iter(units.values()), {})
         traffic = self.predict(job, self.places(job), MemoryTiming())
         return {
-            "name": self.name,
+            **self.labels,
             **{key: first.get(key, []) for key in ("candidates", "reduction_order")},
             "flows": {name: flow for unit in reversed(units.values()) for name, flow in unit["flows"].items()},
             "units": units,
@@ -107,17 +107,6 @@ class System(MemoryDesign):
 
     def engines(self) -> dict[str, Any]:
         return {name: unit.engine() for name, unit in self.units.items()}
-
-
-def _blank_job(unit: MemoryDesign) -> Job:
-    """The config's sizes, with zeros that take no memory: enough to predict from."""
-    if isinstance(unit, RopeOperatorDesign):
-        return unit.blank_job()
-    assert isinstance(unit, ArrayDesign)
-    job = unit.empty_job({}, {})
-    operands = {name: operand for name, operand in unit.operands(job).items() if name in unit.input_names}
-    job.inputs = {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in operands.items()}
-    return job
 
 
 class MemoryOnlyJob(Job):

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from ropewalk.dtypes import Array
 from ropewalk.registers import WORD_BYTES
 from ropewalk.rope_operator import OperatorSpec
+from ropewalk.rotary import TABLES
 from ropewalk.spacetime import bus_timing, rope_timing
 from ropewalk.spacetime import rope_operator_timing as timing
 from ropewalk.spacetime.channels import Channel, Process, Timeline, words
 from ropewalk.spacetime.rope_passes import Chunk, Settings, head_addresses, tokens
 
-_TABLES = ("sin", "cos")
 # From a word's beat on the bus to the unit's port.
 _GATHER = bus_timing.READ_BEAT + timing.QUEUE + timing.ALIGN
 
@@ -58,7 +58,7 @@ class CoreModel:
         # When each token's row is known, and when the fetcher has taken it.
         self._known: Timeline = []
         self._taken: Timeline = []
-        self._buffers = {name: _Buffer(timing.allowance(spec, name)) for name in ("x", *_TABLES)}
+        self._buffers = {name: _Buffer(timing.allowance(spec, name)) for name in ("x", *TABLES)}
         self._granted = self._received = self._stepped = self._sent = self._cut = self._stored = -1.0
         self._open = float(rope_timing.SETUP)
         self._table_time = self._addressed = 0.0
@@ -98,7 +98,7 @@ class CoreModel:
                 while len(self._known) <= token:
                     yield self._known
                 column = int(positions[self._tokens[token]]) * (job["rotary_dim"] // 2) + chunk.column
-                for name in _TABLES:
+                for name in TABLES:
                     loaded = max(offered, self._known[token], self._granted)
                     address = job[f"{name}_address"] + column * size
                     rows.append((yield from self._read(reads, name, loaded, address, chunk.pairs * size)))
@@ -154,7 +154,7 @@ class CoreModel:
         self._stepped = begins + rope_timing.table_beats(unit, 2 * chunk.pairs) - 1
         for row in rows:
             self._stepped = max(self._stepped, self._gathered([row], chunk.pairs, unit.lanes, self._table_time))
-        for name, _ in zip(_TABLES, rows, strict=False):
+        for name, _ in zip(TABLES, rows, strict=False):
             self._buffers[name].drain(begins, self._stepped)
             self._table_time = self._stepped + 1
         first = max(self._stepped + rope_timing.transit(unit) + 1 + rope_timing.SEND, self._sent + 1)

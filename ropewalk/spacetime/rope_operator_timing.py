@@ -3,6 +3,7 @@
 from ropewalk import limits
 from ropewalk.bus import Bus
 from ropewalk.rope_operator import OperatorSpec
+from ropewalk.rotary import TABLES
 
 # Dividing the tasks among the cores: bits a cycle, the cycles that takes, and all until the shares are right.
 SPLIT_BITS = 3
@@ -32,7 +33,7 @@ _AHEAD = {"sin": 32, "cos": 32, "x": 64}
 
 def longest_run(spec: OperatorSpec, tensor: str) -> int:
     """In bytes."""
-    return spec.chunk_bytes // (2 if tensor in ("sin", "cos") else 1)
+    return spec.chunk_bytes // (2 if tensor in TABLES else 1)
 
 
 def most_words(bus: Bus, length: int) -> int:

@@ -17,6 +17,9 @@ from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.streams import lane_digits
 from ropewalk.statements import Access, Affine
 
+# A shallower bank is left to synthesis, which makes it of LUTs.
+BLOCK_RAM_ROWS = 64
+
 # Where each element of a beat lies in a box, from the first.
 Lanes = tuple[tuple[int, ...], ...]
 Moves = tuple[tuple[int, int], ...]

@@ -10,14 +10,13 @@ from amaranth.utils import exact_log2
 
 from ropewalk.rtl.memory.window import rotated
 from ropewalk.rtl.pipeline import delay, held, one_of
+from ropewalk.spacetime.tiling import BLOCK_RAM_ROWS
 
 # For each variant, how far each element lies from the address.
 Offsets = Sequence[Sequence[int]]
 
 WRITE_STAGES = 1
 READ_STAGES = 3
-# A shallower bank is left to synthesis, which makes it of LUTs.
-_BLOCK_RAM_ROWS = 64
 
 
 class Banks(wiring.Component):
@@ -52,7 +51,7 @@ class Banks(wiring.Component):
         enables = rotated(self._by_bank(self.writes, list(self.write), [Const(0)] * self.banks), turn, -1)
         write_rows, read_rows = self._rows(self.writes, self.write_address), self._rows(self.reads, self.read_address)
 
-        attrs = {"no_rw_check": 1} | ({"ram_style": "block"} if self.rows >= _BLOCK_RAM_ROWS else {})
+        attrs = {"no_rw_check": 1} | ({"ram_style": "block"} if self.rows >= BLOCK_RAM_ROWS else {})
         found = []
         for n in range(self.banks):
             m.submodules[f"bank{n}"] = bank = Memory(shape=self.bits, depth=self.rows, init=[], attrs=attrs)

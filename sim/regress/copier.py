@@ -61,6 +61,8 @@ class CopyJob(Job):
 
 
 class Copier(MemoryDesign):
+    kind = "system"
+
     input_names = ("x",)
     ports = (Port("y", "y", INT8, 1, {}, is_output=True),)
 

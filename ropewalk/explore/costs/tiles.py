@@ -8,10 +8,8 @@ from ropewalk import limits
 from ropewalk.explore.costs.cells import Cost, bits_for, gather, logic, ram, registers, scatter, skid_buffer, total
 from ropewalk.explore.costs.core import odometer
 from ropewalk.spacetime import bus_timing
-from ropewalk.spacetime.tiling import Lanes, TileMemory, Tiling
+from ropewalk.spacetime.tiling import BLOCK_RAM_ROWS, Lanes, TileMemory, Tiling
 
-# As in `rtl.memory.banks`.
-_BLOCK_RAM_ROWS = 64
 _CONTROL = Cost(110, 145)
 _BUS_HALF = Cost(95, 55)
 _BUFFER = Cost(20, 15)
@@ -90,7 +88,7 @@ def buffer(tiling: Tiling, memory: TileMemory) -> Cost:
     row = bits_for(memory.rows)
     # A beat that spans rows gives each bank an offset of its own.
     offset = max(abs(memory.address(beat[-1])) // memory.banks for beat in lanes).bit_length()
-    bank = ram(bits, memory.rows, block=memory.rows >= _BLOCK_RAM_ROWS) + Cost(4 + 1.7 * offset, 2 * row)
+    bank = ram(bits, memory.rows, block=memory.rows >= BLOCK_RAM_ROWS) + Cost(4 + 1.7 * offset, 2 * row)
     beat, word = len(lanes[0]) * bits, per_word * bits
     if is_input:
         ends = logic(memory.banks, bits_for(memory.banks) * 0.8) + registers(beat + per_word) + skid_buffer(beat)
