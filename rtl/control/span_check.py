@@ -30,7 +30,7 @@ class SpanCheck(wiring.Component):
         ]
         # One bit for each term, so that choosing its operands is an AND and an OR.
         term = Signal(len(terms) + 1, init=1)
-        opens, last, step, low_bits = (gated(zip(term, field, strict=False)) for field in zip(*terms, strict=True))
+        opens, last, step, low_bits = (gated((term[n], x[field]) for n, x in enumerate(terms)) for field in range(4))
 
         # The top bit of both says that the value has passed the address space.
         total, stride = (Signal(self.address_bits + 1, name=name, reset_less=True) for name in ("total", "stride"))
