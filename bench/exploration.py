@@ -12,16 +12,8 @@ from against_scalesim import scalesim
 from measuring import ROPEWALK, timed
 
 LEAST_DESIGNS = 1000
-HEADER = "Layer,IFMAP Height,IFMAP Width,Filter Height,Filter Width,Channels,Num Filter,Strides,\n"
-
-
-def resnet18() -> list[tuple[int, ...]]:
-    """Each layer's side, window, channels, filters and stride, from He et al. (2015), table 1."""
-    layers = [(224, 7, 3, 64, 2), *[(56, 3, 64, 64, 1)] * 4]
-    for side, channels in ((56, 64), (28, 128), (14, 256)):
-        layers += [(side, window, channels, 2 * channels, 2) for window in (3, 1)]
-        layers += [(side // 2, 3, 2 * channels, 2 * channels, 1)] * 3
-    return [*layers, (1, 1, 512, 1000, 1)]
+# The layers of He et al. (2015), table 1.
+HEADER, *RESNET18 = (Path(__file__).parent.parent / "examples/resnet18.csv").read_text().splitlines(keepends=True)
 
 
 def explore(label: str, rows: list[str]) -> tuple[float, int]:
@@ -39,11 +31,10 @@ def explore(label: str, rows: list[str]) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    rows = [f"conv{n},{x},{x},{f},{f},{i},{o},{s},\n" for n, (x, f, i, o, s) in enumerate(resnet18(), 1)]
-    ours, designs = explore("ResNet-18", rows)
+    ours, designs = explore("ResNet-18", RESNET18)
     for height, width in ((108, 192), (1080, 1920)):
         explore(f"{height}x{width}x32", [f"frame,{height},{width},3,3,32,32,1,\n"])
-    theirs, _ = scalesim(sys.argv[1], HEADER + rows[0], "conv", repeats=1)
+    theirs, _ = scalesim(sys.argv[1], HEADER + RESNET18[0], "conv", repeats=1)
     print(f"SCALE-Sim      {theirs:5.1f} s for ResNet-18's first layer on one 16x16 design")
     if ours >= theirs or designs < LEAST_DESIGNS:
         sys.exit("below target")

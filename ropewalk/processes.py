@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,6 +20,8 @@ Command = Sequence[str | Path]
 _KEEPER = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 # With less than this free, a disk counts as full.
 _SPARE_BYTES = 1 << 20
+# An error, as Yosys, nextpnr, Verilator and Icarus begin one or put it after its place.
+_CAUSE = re.compile(r"(?:ERROR: |%Error\S*: |error: |(?=.*:\d+: (?:syntax )?error))(?P<cause>.{0,300})")
 
 
 @contextmanager
@@ -75,8 +78,8 @@ def run_tool(
                 continue
             output.write(line)
             no_room |= os.strerror(errno.ENOSPC) in line
-            if not cause and line.startswith("ERROR: "):
-                cause = line.removeprefix("ERROR: ").strip()
+            if not cause and (found := _CAUSE.match(line)):
+                cause = found["cause"].replace(f"{log.parent}{os.sep}", "").strip()
         status = process.wait()
     # Yosys and the simulators end well after a write has failed, and leave a file cut short.
     if (status and no_room) or shutil.disk_usage(log.parent).free < _SPARE_BYTES:

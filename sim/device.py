@@ -10,10 +10,12 @@ from ropewalk.bus import MemoryTiming
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.dtypes import Array
-from ropewalk.errors import HardwareError, InputError
+from ropewalk.errors import HardwareError, InputError, ToolError
 from ropewalk.sim.native.harness import NativeBuild, build_native
+from ropewalk.sim.plan import LOG_FILE
 from ropewalk.sim.results import JobResult, SimResult
 from ropewalk.sim.stages import PerJobInjections, PerJobPlaces, bench_folder, stage
+from ropewalk.sim.user_verilog import failed_assertion
 from ropewalk.sim.views import places_of
 
 
@@ -74,7 +76,12 @@ class Device:
         built, bar = self._built, sum(staged.predicted) if self.progress else None
         with bench_folder() as folder:
             staged.write(folder, np.random.default_rng(seed))
-            record = built.play(folder, len(jobs), staged.budget, self.timing, progress=bar)
+            try:
+                record = built.play(folder, len(jobs), staged.budget, self.timing, progress=bar)
+            except ToolError:
+                if not (fault := failed_assertion(folder / LOG_FILE)):
+                    raise
+                return SimResult("native", (), fault, 0, None, staged.predicted[0])
             results, fault = staged.judge(record, folder, check_values=check_values)
         return SimResult("native", results, fault, record.seconds, None, staged.predicted[0])
 

@@ -14,10 +14,11 @@ from ropewalk.design.memory import MemoryDesign
 from ropewalk.errors import InputError, ToolError
 from ropewalk.files import write_files
 from ropewalk.flow import emit
-from ropewalk.sim.plan import PLAN_FILE, STASIS_FILE, Plan, Record, deadline
+from ropewalk.sim.plan import LOG_FILE, PLAN_FILE, STASIS_FILE, Plan, Record, deadline
 from ropewalk.sim.results import JobResult, SimResult
 from ropewalk.sim.simulators import Simulator, build
 from ropewalk.sim.stages import PerJobInjections, PerJobPlaces, bench_folder, stage
+from ropewalk.sim.user_verilog import failed_assertion, verilog_to_run
 
 __all__ = ["AXI_RAM", "MAX_STALL", "JobResult", "SimResult", "simulate"]
 
@@ -58,7 +59,7 @@ def simulate(
     if reset_at and not stall and reset_at > predicted[-1]:
         _log.warning("the reset comes after the job's %d cycles, so it cuts nothing off", predicted[-1])
     chosen = Simulator(simulator) if simulator else _quicker_simulator(design, sum(predicted) / (1 - stall))
-    built = build(emit.verilog(design) if verilog is None else verilog, design.name, chosen, waves=waves is not None)
+    built = build(verilog_to_run(design, verilog), design.name, chosen, waves=waves is not None)
 
     plan = Plan(
         pins={name: pin["width"] for name, pin in emit.describe(design)["ports"].items()},
@@ -80,18 +81,25 @@ def simulate(
         try:
             log = built.run("ropewalk.sim.bench", folder)
         except ToolError:
-            if not (folder / STASIS_FILE).stat().st_size:
+            if (folder / STASIS_FILE).stat().st_size:
+                stasis = "the design hangs with simulated time standing still; look for a combinational loop"
+                return SimResult(chosen, (), stasis, plan.patience, None, predicted[0])
+            if not (fault := failed_assertion(folder / LOG_FILE)):
                 raise
-            stasis = "the design hangs with simulated time standing still; look for a combinational loop"
-            return SimResult(chosen, (), stasis, plan.patience, None, predicted[0])
+            return SimResult(chosen, (), fault, 0, _saved(waves, design, chosen, folder), predicted[0])
         record = Record.load(folder) or Record()
         results, fault = staged.judge(record, folder)
+        fault = failed_assertion(log) or fault
         if not fault and len(results) < len(jobs):
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")
-        if waves is not None:
-            waves = (waves / design.name).with_suffix(Path(chosen.wave_file).suffix)
-            write_files({waves: (folder / chosen.wave_file).read_bytes()})
-        return SimResult(chosen, results, fault, record.seconds, waves, predicted[0])
+        return SimResult(chosen, results, fault, record.seconds, _saved(waves, design, chosen, folder), predicted[0])
+
+
+def _saved(waves: Path | None, design: Design, simulator: Simulator, folder: Path) -> Path | None:
+    if waves is not None:
+        waves = (waves / design.name).with_suffix(Path(simulator.wave_file).suffix)
+        write_files({waves: (folder / simulator.wave_file).read_bytes()})
+    return waves
 
 
 def _quicker_simulator(design: Design, cycles: float) -> Simulator:

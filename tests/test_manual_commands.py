@@ -41,10 +41,8 @@ MODEL = {
 }
 # What the pages take a reader to have.
 DATA = {
-    "resnet18.csv": lambda path: path.write_text(TOPOLOGY),
     "net.csv": lambda path: path.write_text(TOPOLOGY),
     "config.json": lambda path: path.write_text(json.dumps(MODEL | {"vocab_size": 64})),
-    "kernel.c": lambda path: path.write_text(dict(BLOCKS["import.md"][::-1])["c"]),
     "a.npz": lambda path: np.savez(path, A=np.eye(8) + 0.1),
     "image.npz": lambda path: np.savez(path, **image_job()),
 }

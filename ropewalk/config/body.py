@@ -26,9 +26,16 @@ def parse_body(text: str, loops: Sequence[str], numbers: Mapping[str, int] | Non
     """A statement that must be a sum of products."""
     statement = _Parser(text, loops, _SUM, numbers).statement()
     if not statement.factors:
-        otherwise = "" if statement.output in statement.reads else ", or as a list of statements"
-        raise ValueError(f"the body must add one product of tensors to {statement.output}; {_SUM}{otherwise}")
+        raise ValueError(
+            f"the body must add one product of tensors to {statement.output}; {_SUM}{_otherwise(statement)}"
+        )
     return statement
+
+
+def _otherwise(statement: Statement) -> str:
+    if statement.guard or statement.output not in statement.reads:
+        return ", or see how a list of statements takes guards and other arithmetic"
+    return ", and give a bias or a scale in kernel.output"
 
 
 def parse_conditions(text: str, loops: Sequence[str]) -> tuple[Condition, ...]:
@@ -59,11 +66,30 @@ class _Parser(Reader):
         return Statement(output, value)
 
     def conditions(self) -> tuple[Condition, ...]:
-        found = self.comparisons()
-        while self.take("and", "&&"):
-            found += self.comparisons()
+        found = self.conjunction(0)
         self.end('"and"')
         return tuple(found)
+
+    def conjunction(self, depth: int) -> list[Condition]:
+        found: list[Condition] = []
+        while not found or self.take("and", "&&"):
+            if depth < MAX_NESTING and self.opens_conditions():
+                self.take("(")
+                found += self.conjunction(depth + 1)
+                if not self.take(")"):
+                    raise self.unexpected('"and" or ")"')
+            else:
+                found += self.comparisons()
+        return found
+
+    def opens_conditions(self) -> bool:
+        """Whether a bracket opens here with a comparison in it, as in `(k == 0)` but not in `(k + 1) == j`."""
+        level = 0
+        for token, _ in self.tokens[self.position :]:
+            level += (token == "(") - (token == ")")
+            if level <= 0 or token in _COMPARISONS:
+                return level > 0
+        return False
 
     def end(self, instead: str) -> None:
         self.take(";")

@@ -24,8 +24,13 @@ def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:
     if not kernel.inputs or not kernel.outputs:
         lacks = "output, a tensor that is written and never read" if kernel.inputs else "input, which is only read"
         raise InputError(f"kernel.body: has no {lacks}; add a statement that copies one")
+    # A misspelt name would be a new input.
+    for tensor in (x for x in kernel.inputs if x not in section.types):
+        raise InputError(
+            f"kernel.types: nothing writes {tensor}, so it is an input; give it a type, or correct its name"
+        )
     if len(types := {element_type(name) for name in section.types.values()}) != 1:
-        raise InputError("kernel.types: a list of statements computes in one type; give that to each input and output")
+        raise InputError("kernel.types: a list of statements computes in one type; give that to each input")
     (element,) = types
     for n, statement in enumerate(kernel.statements):
         with located(f"kernel.body.{n}"):

@@ -37,7 +37,8 @@ class Reader:
 
     def unexpected(self, wanted: str, remedy: str = "") -> ValueError:
         token, start = self.tokens[self.position]
-        found = f'"{token[: limits.NAME_LENGTH]}"' if token else "the end"
+        shown = token[: limits.NAME_LENGTH] if token.isprintable() else ascii(token)[1:-1]
+        found = f'"{shown}"' if token else "the end"
         return ValueError(f"expected {wanted} at column {start + 1}, found {found}; {remedy or self.form}")
 
     def access(self) -> Access:

@@ -1,5 +1,6 @@
 """A systolic array on streams."""
 
+import logging
 from dataclasses import asdict, replace
 from math import prod
 from typing import Any
@@ -22,6 +23,8 @@ from ropewalk.spacetime.report import report, spacetime_keys, why_chosen
 from ropewalk.spacetime.schedule import map_kernel
 from ropewalk.statements import Bounds
 
+_log = logging.getLogger(__name__)
+
 
 class ArrayDesign(Design):
     def __init__(self, config: Config) -> None:
@@ -31,6 +34,9 @@ class ArrayDesign(Design):
         self.kind = "sum" if self.kernel.is_sum else "recurrence"
         if config.interface == "axi":
             require_sum(self.kernel, "so it has only interface: stream")
+        for loop in self.kernel.reduction_loops:
+            if not any(access.uses(loop) for access in self.kernel.accesses):
+                _log.warning("kernel.body: no subscript has %s, so each term is added once for every value of it", loop)
         self.schedule, self._finalists = choose_schedule(self.kernel, config.spacetime, self._goal())
         self.hardware = self.mapping = map_kernel(self.kernel, self.schedule)
         self.macs = self.mapping.macs

@@ -18,6 +18,7 @@ from ropewalk.registers import flag
 from ropewalk.sim.native.progress import progress_bar
 from ropewalk.sim.plan import EDGES, FILLER, LOG_FILE, Record, deadline
 from ropewalk.sim.simulators import Simulator, tool_environment
+from ropewalk.sim.user_verilog import verilog_to_run
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def build_native(
     bench = "memory_bench.cpp" if isinstance(design, MemoryDesign) else "stream_bench.cpp"
     files = {path.name: path.read_bytes() for path in sorted(_HERE.glob("*.h"))}
     files |= main or {bench: (_HERE / bench).read_bytes()}
-    files |= {"design.v": emit.verilog(design) if verilog is None else verilog, "design.h": _facts(design).encode()}
+    files |= {"design.v": verilog_to_run(design, verilog), "design.h": _facts(design).encode()}
     return NativeBuild(build_program(files, design.name))
 
 

@@ -103,8 +103,37 @@ def test_a_design_that_ignores_reset_fails_only_a_reset_in_mid_job(cli):
 
 def test_verilog_that_does_not_compile_is_a_tool_failure_with_its_log(cli):
     outcome = cli(*broken(cli, "endmodule", ""))
-    assert outcome.status == 3
+    assert outcome.status == 3 and re.search(r"\(design\.v:\d+: .*error", outcome.json["error"])
     assert "error" in Path(outcome.json["error"].split("its log is ")[1]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "check"),
+    [
+        (["sim", "--sim", "icarus"], 'assert (0) else $error("mine")'),
+        (["sim", "--sim", "icarus", "--waves"], '$fatal(1, "mine")'),
+        (["sim", "--sim", "verilator", "--waves"], 'assert (0) else $error("mine")'),
+        (["run"], '$fatal(1, "mine")'),
+    ],
+)
+def test_a_users_assertion_fails_the_run(cli, command, check):
+    _, *options = broken(
+        cli, r"  assign m_axis_C_tlast", rf"always @(posedge clk) if (m_axis_C_tvalid) {check};\n\g<0>"
+    )
+    line = Path("broken file.v").read_text().partition("mine")[0].count("\n") + 1
+    outcome = cli(*command, *options)
+    assert (outcome.status, outcome.json["fault"]) == (1, f"the assertion on line {line} of the Verilog failed: mine")
+
+
+def test_edited_verilog_may_have_a_bom_but_no_include(cli):
+    assert cli(*broken(cli, r"\A", '\ufeff// `include "a.v"\n')).status == 0
+    outcome = cli(*broken(cli, r"\A", '\n`include "a.v"\n'))
+    assert outcome.status == 2 and "line 2 of the Verilog has an `include" in outcome.err
+
+
+def test_a_loop_in_no_subscript_is_pointed_out(cli):
+    outcome = cli("explain", "gemm", "--set", "kernel.body=C[i, j] += A[i, j] * B[j, i]")
+    assert outcome.status == 0 and "no subscript has k" in outcome.err
 
 
 def test_waves_of_a_design_named_by_a_keyword(cli):

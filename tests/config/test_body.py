@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ropewalk.config.body import parse_body
+from ropewalk.config.body import parse_body, parse_conditions
 
 LOOPS = ["i", "j", "k"]
 
@@ -28,7 +28,9 @@ def test_spellings_of_one_body(text):
         ("C[i, j] += A[i/2] * B[j]", "affine"),
         ("C[i, j] += A[l] * B[j]", 'no loop named "l"; the loops are i, j, k'),
         ("C[i, j] = A[i] * B[j]", "must add one product"),
-        ("C[i, j] += A[i] + B[j]", "must add one product"),
+        ("C[i, j] += A[i] + B[j]", "must add one product.*a bias or a scale"),
+        ("C[i, j] += A[i] * B[j] if i > j", "a list of statements"),
+        ("C[i, j] += A[i]\u200b* B[j]", r'found "\\u200b"'),
         ("C[i, j] += A[i] * (B[j] * B[k])", "must add one product"),
         ("C[i, j] += A[i] B[j]", "column 17"),
         ("C[i, j] += A[i]" + " * A[i]" * 5000, "more than 128 operands"),
@@ -40,6 +42,11 @@ def test_spellings_of_one_body(text):
 def test_refusals(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_body(text, LOOPS)
+
+
+@pytest.mark.parametrize("text", ["(i > k and j == k)", "(i > k) && (j == k)", "((i > k) and (j + 1) == k + 1)"])
+def test_brackets_may_stand_around_conditions(text):
+    assert parse_conditions(text, LOOPS) == parse_conditions("i > k and j == k", LOOPS)
 
 
 @settings(derandomize=True, max_examples=300, database=None)

@@ -36,7 +36,7 @@ def test_a_sum_along_time_spaces_the_tokens(element, interval):
 def test_a_strict_triangle_may_be_given_as_a_square():
     body = ["R[i] = b[i] if j == 0", "S[j, i] = R[i] if i == j", "S[j, i] = S[j, i - 1] if i > j"]
     body += ["R[i] -= X[i, j] * S[j, i] if i > j", "x[j] = S[j, i] if i == j"]
-    solver = design(body, {"j": 3, "i": 3}, element="int8")
+    solver = design(body, {"j": 3, "i": 3}, element="int8", kernel={"types": {"X": "int8", "b": "int8"}})
     lower, x = np.array([[1, 0, 0], [2, 1, 0], [3, -4, 1]]), np.array([5, 6, 7])
     given = [(lower, lower @ x), (lower[:, :2], lower @ x), (lower[:2, :2], (lower @ x)[:2])]
     jobs = [solver.job({"X": matrix, "b": b}) for matrix, b in given]
@@ -105,6 +105,7 @@ COPY = "Y[t, p] = X[t, p]"
         (["S[p] += X[t, p]", "Y[t, p] = S[p]"], {}, r"body.0: S\[p\] is read at \(p: 0, t: 0\) before anything writes"),
         (["S[p, t] = X[t, p]", "Y[t] = S[p - 2, t] if p == 2"], {}, r"at distance \(p: 2, t: 0\); a value can go only"),
         (["S[p, t] = X[t, p]", "Y[t] = S[0, t + 1] if p == 1 and t < 4"], {}, "not back in time"),
+        (["S[p] = X[t, p]", "Y[t, p] = s[p]"], {}, "nothing writes s, so it is an input"),
         (["Y[t] = X[t, p]"], {}, r"the output Y\[0\] is written more than once"),
         (["Y[t, p] = X[t - 1, p]"], {}, r"X\[t - 1, p\] reaches index -1"),
         (["Y[t, p] = X[t, p] if t = 1"], {}, 'body.0: expected one of .* at column 24, found "="'),
