@@ -42,6 +42,7 @@ class Build:
     top: str
     folder: Path
     waves: bool
+    coverage: Path | None
 
     def run(self, test_module: str, directory: Path) -> Path:
         """Runs a module's cocotb tests in `directory`, and returns the log; `results.xml` is beside it."""
@@ -55,13 +56,17 @@ class Build:
                 build_dir=self.folder,
                 test_dir=directory,
                 waves=self.waves,
+                plusargs=[f"+verilator+coverage+file+{self.coverage}"] if self.coverage else [],
                 # By default cocotb recompiles every module that it imports, which doubles a short run.
                 extra_env={"COCOTB_REWRITE_ASSERTION_FILES": f"{test_module.rpartition('.')[2]}.py"},
             )
         return log
 
 
-def build(verilog: bytes, top: str, simulator: Simulator, *, waves: bool = False) -> Build:
+def build(
+    verilog: bytes, top: str, simulator: Simulator, *, waves: bool = False, coverage: Path | None = None
+) -> Build:
+    """`coverage` is for Verilator: the file in which each run leaves its counts of branches and toggles."""
     import cocotb_tools.config
 
     def compile_in(folder: Path) -> None:
@@ -76,6 +81,7 @@ def build(verilog: bytes, top: str, simulator: Simulator, *, waves: bool = False
             arguments = ["--no-public-flat-rw", "-Wno-fatal"]
             # Each C++ file costs seconds of headers, and each long function more than its share.
             arguments += ["--output-split", "400000", "--output-split-cfuncs", "2000"]
+            arguments += ["--coverage-line", "--coverage-toggle"] if coverage else []
         elif waves:
             sources.append(Path(__file__).with_name("dump.v"))
             arguments = ["-s", "ropewalk_dump_waves"]
@@ -93,8 +99,9 @@ def build(verilog: bytes, top: str, simulator: Simulator, *, waves: bool = False
 
     # Verilator's executable links to cocotb's library by its path.
     linked = cocotb_tools.config.libs_dir if simulator is Simulator.VERILATOR else None
-    key = digest(verilog, top, simulator.tool, waves, version("cocotb"), linked, Path(__file__).read_bytes())
-    return Build(simulator, top, cached(simulator.value, key, compile_in), waves)
+    options = (waves, coverage is not None)
+    key = digest(verilog, top, simulator.tool, options, version("cocotb"), linked, Path(__file__).read_bytes())
+    return Build(simulator, top, cached(simulator.value, key, compile_in), waves, coverage)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""cocotb tests of the AXI4-Lite slave that hold for any array or RoPE accelerator."""
+"""cocotb tests of the AXI4-Lite slave that hold for any accelerator."""
 
 from typing import Any
 
@@ -60,10 +60,13 @@ async def a_stop_does_not_hide_a_refusal(dut: Any) -> None:
     harness = await ready(dut)
     await harness.write(_AT["irq_enable"], 0)
     assert await harness.read("irq_enable") == 0
-    # After a reset the sizes are 0.
-    await harness.start([])
-    await harness.write(_AT["control"], flag("control", "stop"))
-    while await harness.read("state") != flag("state", "done"):
-        pass
-    assert dut.irq.value == 0 and await harness.read("status") == Status.BAD_TENSOR_SHAPE
+    statuses = []
+    for stop in (0, flag("control", "stop")):
+        # After a reset the sizes are 0, and a system has no unit chosen.
+        await harness.start([])
+        await harness.write(_AT["control"], stop)
+        while await harness.read("state") != flag("state", "done"):
+            pass
+        statuses.append(await harness.read("status"))
+    assert dut.irq.value == 0 and statuses[0] == statuses[1] in (Status.BAD_TENSOR_SHAPE, Status.BAD_PARAM)
     assert harness.fault is None

@@ -17,28 +17,33 @@ _ANONYMOUS = re.compile(r"_\d+_")
 
 def blocks_of_lines(design: Design, verilog: str) -> dict[int, str]:
     """A block is a class of `rtl/`. A line belongs to the one that holds the nearest named signal that it feeds."""
-    library = ModuleLibrary(design.name)
-    scopes = {design.name: dict(_scopes(Fragment.get(design.component(), library), ""))}
-    while library.blocks:
-        module, block = library.blocks.popitem()
-        scopes[module] = dict(_scopes(Fragment.get(block, library), ""))
-
-    blocks, first = {}, 1
+    scopes, blocks, first = components(design), {}, 1
     for text in re.split(r"(?m)^(?=module )", verilog):
         lines = text.splitlines()
         if header := re.match(r"module (\w+)", text):
             prefixes = scopes[header[1]]
             for number, signal in enumerate(_signals(lines), first):
-                blocks[number] = prefixes[max(filter(signal.startswith, prefixes), key=len)]
+                holder = prefixes[max(filter(signal.startswith, prefixes), key=len)]
+                blocks[number] = f"{holder.__module__.split('.')[2]}.{holder.__name__}"
         first += len(lines)
     return blocks
 
 
-def _scopes(fragment: Any, prefix: str) -> Iterator[tuple[str, str]]:
-    """The prefix that flattening gives the signals of each of our components. A library's are their parent's."""
+def components(design: Design) -> dict[str, dict[str, type]]:
+    """For each module of the Verilog, the class of each of our components, by the prefix of its signals."""
+    library = ModuleLibrary(design.name)
+    scopes = {design.name: dict(_scopes(Fragment.get(design.component(), library), ""))}
+    while library.blocks:
+        module, block = library.blocks.popitem()
+        scopes[module] = dict(_scopes(Fragment.get(block, library), ""))
+    return scopes
+
+
+def _scopes(fragment: Any, prefix: str) -> Iterator[tuple[str, type]]:
+    """The signals of a library's component are its parent's."""
     ours = [type(x) for x in fragment.origins or () if type(x).__module__.startswith("ropewalk.")]
     if ours:
-        yield prefix, f"{ours[0].__module__.split('.')[2]}.{ours[0].__name__}"
+        yield prefix, ours[0]
     for child, name, _ in fragment.subfragments:
         yield from _scopes(child, f"{prefix}{name}_")
 

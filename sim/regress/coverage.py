@@ -1,6 +1,5 @@
 """Verilator's line and toggle coverage of the emitted Verilog, under the cocotb bench, by block."""
 
-import os
 import re
 import tempfile
 from collections import Counter, defaultdict
@@ -12,15 +11,17 @@ from unittest import mock
 
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.errors import HardwareError
 from ropewalk.flow import emit
 from ropewalk.sim.regress.blocks import blocks_of_lines
 from ropewalk.sim.regress.scenarios import Scenario
 from ropewalk.sim.regress.subjects import subject
-from ropewalk.sim.simulators import Simulator, build
+from ropewalk.sim.simulators import Build, Simulator, build
 from ropewalk.sim.stages import bench_folder
 
-_FLAGS = "--coverage-line --coverage-toggle"
+# cocotb tests of what no job can do.
+_OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
 _NO_CHOICE = re.compile(r"= 1'h[01] \? ")
 
 Point = tuple[tuple[str, str], ...]
@@ -40,7 +41,7 @@ def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
     lines, blocks = text.splitlines(), blocks_of_lines(design, text)
     tallies: dict[str, Any] = defaultdict(lambda: {"lines": 0, "missed": [], "toggles": 0, "toggled": 0})
     taken: dict[int, bool] = {}
-    for point, hits in _counts(design, text, scenarios).items():
+    for point, hits in _counts(design, text.encode(), scenarios).items():
         keys = dict(point)
         number = int(keys["l"])
         if keys["t"] == "toggle":
@@ -55,28 +56,29 @@ def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
     return dict(tallies)
 
 
-def _counts(design: Design, text: str, scenarios: Sequence[Scenario]) -> Counter[Point]:
+def _counts(design: Design, verilog: bytes, scenarios: Sequence[Scenario]) -> Counter[Point]:
     """Summed over the scenarios, and over the copies of a module."""
-    # Builds are cached by their text, and the comment keeps this one apart.
-    verilog, counts = f"{text}// Built with {_FLAGS}\n".encode(), Counter[Point]()
     benches = {x.name: partial(x.complaint, design, verilog, under_cocotb=True) for x in scenarios}
-    if isinstance(design, MemoryDesign):
-        benches["the registers"] = partial(_register_complaint, design, verilog)
-    for name, bench in benches.items():
-        with tempfile.TemporaryDirectory() as folder:
-            data = Path(folder, "coverage.dat")
-            settings = {"VERILATOR_TEST_FLAGS": _FLAGS, "SIM_CMD_SUFFIX": f"+verilator+coverage+file+{data}"}
-            with mock.patch.dict(os.environ, settings):
+    counts = Counter[Point]()
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "coverage.dat")
+        counting = partial(build, coverage=data)
+        for kind, module in _OWN_BENCHES.items():
+            if isinstance(design, kind):
+                benches[module] = partial(_own_complaint, counting(verilog, design.name, Simulator.VERILATOR), module)
+        for name, bench in benches.items():
+            with mock.patch("ropewalk.sim.simulate.build", counting):
                 if complaint := bench():
                     raise HardwareError(f"{design.name} fails in {name}: {complaint}")
             for entry in data.read_text().splitlines()[1:]:
                 _, described, hits = entry.split("'")
                 fields = (field.partition("\2")[::2] for field in described.split("\1")[1:])
                 counts[tuple(field for field in fields if field[0] != "h")] += int(hits)
+            data.unlink()
     return counts
 
 
-def _register_complaint(design: Design, verilog: bytes) -> str | None:
+def _own_complaint(built: Build, module: str) -> str | None:
     with bench_folder() as folder:
-        log = build(verilog, design.name, Simulator.VERILATOR).run(f"{__package__}.any_registers", folder).read_text()
+        log = built.run(f"{__package__}.{module}", folder).read_text()
     return None if " FAIL=0 SKIP=0" in log else log[-2000:]

@@ -14,6 +14,13 @@ TARGET = 0.95
 # Lines with an arm that no stimulus can take. They show as missed, but fail no block.
 _UNREACHABLE = (
     r"assign fault = \w+ \? failure ",  # only a system has units that follow another
+    r"narrowed.v.* \? convert_result_s2_window\[10:0\]",  # a normal f32 has no leading zero for `Narrower` to shift out
+    # The launcher has no tensor of its own to check, and leaves a unit's registers for that unit to check.
+    r"launcher.v.*(= unit_check_(misaligned|wraps|index|term) |1'h1 : unit_check_)",
+    r"launcher.v.*\bunit_(array|rope)_\w+_bad ",
+    r"commands.v.* : unit_engine_loader_(o__\w+|lane);",  # the sequencer takes every word that `Loader` offers
+    r"commands.v.*\bunit_argument\d_bad ",  # an argument may have any value
+    r"_boxes_s2_before\w* : 1'h0;",  # a box starts before its tensor only on a padded side
     r"= _\d+_\[2\] \? 2'h2 : 2'h0;",  # in `Gather`, a run cannot start past the last element of its word
 )
 

@@ -1,22 +1,26 @@
 """The regression's own checks: each of its measures can fail."""
 
+import pkgutil
 import shlex
 from dataclasses import asdict, replace
+from importlib import import_module
 from xml.etree import ElementTree
 
 import pytest
+from amaranth import Elaboratable
 from typer.testing import CliRunner
 
-from ropewalk import load_design
+from ropewalk import load_design, rtl
 from ropewalk.flow.emit import verilog
 from ropewalk.sim.regress import verdicts
 from ropewalk.sim.regress.__main__ import app
+from ropewalk.sim.regress.blocks import components
 from ropewalk.sim.regress.coverage import cover
 from ropewalk.sim.regress.cross import case, complaint
 from ropewalk.sim.regress.mutants import plant
 from ropewalk.sim.regress.mutation import first_complaint
 from ropewalk.sim.regress.scenarios import mistimed
-from ropewalk.sim.regress.subjects import subject
+from ropewalk.sim.regress.subjects import COVERED, subject, subject_design
 
 
 def test_the_cases_cross_every_kind_simulator_and_stall_and_follow_the_seed():
@@ -53,6 +57,15 @@ def test_only_a_proof_takes_a_fault_out_of_the_count(survivors, passes):
     kinds = [(None, True)] * 20 + [(None, False)] * survivors + [("a hang", False)] * (80 - survivors)
     verdict = verdicts.of_mutation("array", [{"fault": "", "caught": x, "harmless": y} for x, y in kinds])
     assert (verdict.passed, len(verdict.details)) == (passes, survivors)
+
+
+def test_every_component_is_in_a_covered_design():
+    modules = [import_module(x.name) for x in pkgutil.walk_packages(rtl.__path__, f"{rtl.__name__}.")]
+    classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
+    written = {x for x in classes if issubclass(x, Elaboratable) and x.__module__.startswith(rtl.__name__)}
+    held = {x for name in COVERED for scopes in components(subject_design(name)).values() for x in scopes.values()}
+    assert len(written) > 50
+    assert written - {base for x in held for base in x.__mro__} == set()
 
 
 @pytest.mark.regress
