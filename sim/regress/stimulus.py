@@ -48,6 +48,8 @@ def array(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
     for loop in "ijk":
         huge = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x141556})
         yield Scenario(f"a huge {loop}", [huge], is_long=True)
+    # With one term in each sum, results come faster than a stalling reader takes them.
+    yield Scenario("a full output FIFO", [design.random_job(rng, bounds={"i": 24, "j": 24, "k": 1})] * 2, stall=0.6)
 
 
 def rope(design: RopeDesign, rng: Rng) -> Iterator[Scenario]:
