@@ -43,6 +43,7 @@ def simulate(
     reset_at: int | None = None,
     verilog: bytes | None = None,
     waves: Path | None = None,
+    coverage: Path | None = None,
     places: PerJobPlaces = None,
     injections: PerJobInjections = None,
 ) -> SimResult:
@@ -50,6 +51,7 @@ def simulate(
 
     `stall` is the share of cycles on which each port idles. With `reset_at`, a job is first started and cut
     off by a reset after that many cycles. `verilog` replaces the emitted text. `waves` is a folder for them.
+    `coverage` is a file for Verilator's counts of branches and toggles.
     With `interface: axi`, `places` says for each job where its tensors lie, and `injections` what goes wrong.
     """
     if not 0 <= stall <= MAX_STALL:
@@ -59,7 +61,7 @@ def simulate(
     if reset_at and not stall and reset_at > predicted[-1]:
         _log.warning("the reset comes after the job's %d cycles, so it cuts nothing off", predicted[-1])
     chosen = Simulator(simulator) if simulator else _quicker_simulator(design, sum(predicted) / (1 - stall))
-    built = build(verilog_to_run(design, verilog), design.name, chosen, waves=waves is not None)
+    built = build(verilog_to_run(design, verilog), design.name, chosen, waves=waves is not None, coverage=coverage)
 
     plan = Plan(
         pins={name: pin["width"] for name, pin in emit.describe(design)["ports"].items()},

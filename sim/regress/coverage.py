@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
@@ -58,18 +57,17 @@ def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
 
 def _counts(design: Design, verilog: bytes, scenarios: Sequence[Scenario]) -> Counter[Point]:
     """Summed over the scenarios, and over the copies of a module."""
-    benches = {x.name: partial(x.complaint, design, verilog, under_cocotb=True) for x in scenarios}
     counts = Counter[Point]()
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "coverage.dat")
-        counting = partial(build, coverage=data)
+        benches = {x.name: partial(x.complaint, design, verilog, coverage=data) for x in scenarios}
         for kind, module in _OWN_BENCHES.items():
             if isinstance(design, kind):
-                benches[module] = partial(_own_complaint, counting(verilog, design.name, Simulator.VERILATOR), module)
+                built = build(verilog, design.name, Simulator.VERILATOR, coverage=data)
+                benches[module] = partial(_own_complaint, built, module)
         for name, bench in benches.items():
-            with mock.patch("ropewalk.sim.simulate.build", counting):
-                if complaint := bench():
-                    raise HardwareError(f"{design.name} fails in {name}: {complaint}")
+            if complaint := bench():
+                raise HardwareError(f"{design.name} fails in {name}: {complaint}")
             for entry in data.read_text().splitlines()[1:]:
                 _, described, hits = entry.split("'")
                 fields = (field.partition("\2")[::2] for field in described.split("\1")[1:])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ropewalk.bus import PAGE_BYTES, MemoryTiming, Place
 from ropewalk.design.base import Design, Job
@@ -26,10 +27,10 @@ class Scenario:
     # Too many cycles for cocotb.
     is_long: bool = False
 
-    def complaint(self, design: Design, verilog: bytes, *, under_cocotb: bool = False) -> str | None:
-        """What the bench finds wrong with this Verilog."""
+    def complaint(self, design: Design, verilog: bytes, *, coverage: Path | None = None) -> str | None:
+        """What the bench finds wrong with this Verilog. Only cocotb's writes a `coverage` file."""
         jobs, places, injections = self.jobs, self.places, self.injections
-        if under_cocotb or self.stall or self.reset_at:
+        if coverage or self.stall or self.reset_at:
             result = simulate(
                 design,
                 jobs,
@@ -37,6 +38,7 @@ class Scenario:
                 stall=self.stall,
                 reset_at=self.reset_at,
                 verilog=verilog,
+                coverage=coverage,
                 places=places,
                 injections=injections,
             )
