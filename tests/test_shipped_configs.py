@@ -47,7 +47,7 @@ def test_shipped_config_is_commented_lints_and_passes(name, tmp_path):
 def test_a_listed_array_matches_the_model(name, listed):
     shape = [3, 2][: len(listed["space"])]
     design = load_design(name, [f"spacetime={{preset: {listed['preset']}, shape: {shape}}}"])
-    bounds = {loop: 4 if loop in listed["space"] else 2 for loop in design.kernel.loops}
+    bounds = {loop: min(n, 4 if loop in listed["space"] else 2) for loop, n in design.kernel.loops.items()}
     check(design, [design.random_job(np.random.default_rng(0), bounds=bounds)])
 
 
