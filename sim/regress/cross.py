@@ -1,6 +1,7 @@
 """Seeded cases. Each is run as a `ropewalk sim` command, so that its replay is the very thing that failed."""
 
 import json
+import logging
 import random
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from ropewalk.design import load_design
 from ropewalk.design.base import Design
@@ -70,7 +72,9 @@ def complaint(name: str, config: str, overrides: list[str], options: list[str]) 
     late = mistimed(report["cycles"], report["predicted_cycles"], on_memory="bytes_read" in report)
     if late and "--stall" not in options:
         return late
-    with tempfile.TemporaryDirectory() as folder:
+    # A drawn body may leave a loop out on purpose, so the warning of that is noise here.
+    quiet = mock.patch.object(logging.getLogger("ropewalk.design.array"), "disabled", True)
+    with tempfile.TemporaryDirectory() as folder, quiet:
         return lint(load_design(config, overrides), Path(folder)) or None
 
 
