@@ -1,21 +1,20 @@
 """A bar for a long simulation."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from ropewalk import progress
 
 
 @contextmanager
 def progress_bar(cycles: int | None) -> Iterator[Callable[[int], None]]:
-    """Gives a function that takes the cycles done. It draws only with a length, and on a terminal."""
-    if not (cycles and sys.stderr.isatty()):
-        yield lambda done: None
-        return
+    """Gives a function that takes the cycles done, as the bench reports them."""
+    with progress.progress_bar("cycles", cycles, estimated=True) as advance:
+        shown = 0
 
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+        def reach(done: int) -> None:
+            nonlocal shown
+            advance(done - shown)
+            shown = done
 
-    columns = (BarColumn(), TextColumn("{task.completed:,} of about {task.total:,} cycles"), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=cycles)
-        yield lambda done: bar.update(task, completed=done)
+        yield reach
