@@ -1,4 +1,4 @@
-"""How far the array accelerator's cycle model is from the simulator, at random sizes and three memories."""
+"""How far the array accelerator's cycle model is from the simulator, at random sizes and five memories."""
 
 import sys
 
@@ -13,7 +13,7 @@ DESIGNS = [
     ("conv_axi", []),
     *((name, ["interface=axi", "bus.width=64"]) for name in ("mttkrp", "depthwise")),
 ]
-MEMORIES = [MemoryTiming(2), MemoryTiming(40), MemoryTiming(150, 0.5)]
+MEMORIES = [MemoryTiming(2), MemoryTiming(40), MemoryTiming(150, 0.5), MemoryTiming(bursts=8), MemoryTiming(bursts=2)]
 JOBS = 20
 
 if __name__ == "__main__":
@@ -28,6 +28,7 @@ if __name__ == "__main__":
             errors[memory] += [abs(job.predicted_cycles / job.cycles - 1) for job in result.jobs]
     for memory, found in errors.items():
         print(
-            f"latency {memory.latency:3}, bandwidth {memory.bandwidth}: {len(found)} jobs, median error "
-            f"{np.median(found):.2%}, {np.mean(np.less_equal(found, 0.02)):.1%} within 2%, worst {max(found):.1%}"
+            f"latency {memory.latency:3}, bandwidth {memory.bandwidth}, bursts {memory.bursts}: {len(found)} jobs, "
+            f"median error {np.median(found):.2%}, {np.mean(np.less_equal(found, 0.02)):.1%} within 2%, "
+            f"worst {max(found):.1%}"
         )

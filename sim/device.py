@@ -8,7 +8,7 @@ import numpy as np
 
 from ropewalk.bus import MemoryTiming
 from ropewalk.design.base import Design, Job
-from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.memory import MemoryDesign, on_memory
 from ropewalk.dtypes import Array
 from ropewalk.errors import HardwareError, InputError, ToolError
 from ropewalk.sim.native.harness import NativeBuild, build_native
@@ -33,8 +33,8 @@ class Device:
         verilog: bytes | None = None,
         progress: bool = False,
     ) -> None:
-        if timing and not isinstance(design, MemoryDesign):
-            raise InputError("a memory's latency and bandwidth mean nothing to streams; set interface: axi")
+        if timing:
+            on_memory(design)
         self.design, self.timing, self.verilog, self.progress = design, timing or MemoryTiming(), verilog, progress
         self.cycles = 0
         self.last: JobResult | None = None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ropewalk
-from ropewalk.cli.options import AsJson, ConfigName, Overrides, finish
+from ropewalk.cli.options import AsJson, Bandwidth, Bursts, ConfigName, Latency, Overrides, finish, memory_timing
 from ropewalk.files import same_file, write_files
 
 
@@ -16,12 +16,17 @@ def explain(
     overrides: Overrides = None,
     as_json: AsJson = False,
     svg: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the design, as SVG.")] = None,
+    memory_latency: Latency = None,
+    memory_bandwidth: Bandwidth = None,
+    memory_bursts: Bursts = None,
 ) -> None:
     """Show the legal arrays, the chosen one, each tensor's movement and the predicted cycles."""
     from ropewalk.cli.explanation import explanation
+    from ropewalk.design.memory import on_memory
 
+    timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
     design = ropewalk.load_design(config, overrides or ())
-    report = design.explain()
+    report = on_memory(design).explain(timing) if timing else design.explain()
     text = explanation(report, design.hardware)
     if svg:
         _spare(config, svg)

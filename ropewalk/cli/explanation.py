@@ -6,6 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ropewalk.bus import memory_text
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.tiling import Tiling
@@ -39,6 +40,7 @@ def _listed(facts: dict[str, str]) -> str:
 def _performance(report: dict[str, Any]) -> dict[str, str]:
     facts = {}
     if report["interface"] == "axi":
+        facts["bus"] = f"{report['bus']['width']} bits, with {memory_text(report)}"
         facts["traffic"] = f"{report['bytes_read']:,} bytes read, {report['bytes_written']:,} written"
     facts |= {
         "cycles": f"{report['cycles']:,}" + _spent(report),
@@ -51,20 +53,30 @@ def _performance(report: dict[str, Any]) -> dict[str, str]:
 
 
 def _system(report: dict[str, Any]) -> str:
-    driver = f"a program; sequencer: {_pairs(report['sequencer'])}" if report["sequencer"] else "registers"
+    driver = "a program" if report["sequencer"] else "registers"
     summary = (
         f"{report['name']}: one accelerator, driven by {driver}\nall its units at once: {report['cycles']:,} cycles"
     )
-    return "\n\n".join([*map(explanation, report["units"].values()), summary])
+    sequencer = [f"{report['name']}: sequencer\n\n{_listed(_sequencer_facts(x))}" for x in [report["sequencer"]] if x]
+    return "\n\n".join([*map(explanation, report["units"].values()), *sequencer, summary])
 
 
 def _sequencer(report: dict[str, Any]) -> str:
-    facts = {
-        "built with": _pairs(report["sequencer"]),
+    facts = _sequencer_facts(report["sequencer"]) | {
         "costs": _pairs(report["costs"]),
         "a job": f"{report['cycles']} cycles, one more for each word that it loads, and its program's own",
     }
     return f"{report['name']}: RTMQ v2 sequencer\n\n{_listed(facts)}"
+
+
+def _sequencer_facts(spec: dict[str, Any]) -> dict[str, str]:
+    options = {"multiplier": "a multiplier", "divider": "a divider", "signed": "signed arithmetic"}
+    return {
+        "memories": "{instructions:,} instructions, {registers:,} registers, {data:,} words of data".format_map(spec),
+        "built with": ", ".join(
+            [f"{spec['ttl_pins']} ttl pins", *(text for key, text in options.items() if spec[key])]
+        ),
+    }
 
 
 def _pairs(values: dict[str, Any]) -> str:
@@ -143,5 +155,4 @@ def _rope_facts(report: dict[str, Any]) -> dict[str, str]:
     }
     if report["interface"] == "axi":
         facts["cores"] = f"{rope['cores']}, taking up to {rope['buffer_bytes']:,} bytes of a head at a time"
-        facts["bus"] = f"{report['bus']['width']} bits, with {report['memory_latency']} cycles of latency"
     return facts

@@ -8,7 +8,7 @@ import typer
 
 import ropewalk
 from ropewalk import limits
-from ropewalk.cli.options import AsJson, Overrides, finish
+from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, Overrides, finish, memory_timing
 from ropewalk.files import check_writable
 
 
@@ -24,6 +24,9 @@ def explore(
     ] = None,
     max_bus_width: Annotated[int | None, typer.Option(help="Default: the config's, or 128.")] = None,
     max_simd: Annotated[int, typer.Option(help="Lanes in a PE; 1 gives purely systolic grids.")] = 16,
+    memory_latency: Latency = None,
+    memory_bandwidth: Bandwidth = None,
+    memory_bursts: Bursts = None,
     top: Annotated[int, typer.Option(min=1, help="Save this many of the quickest, beside the Pareto front.")] = 10,
     verify: Annotated[
         int, typer.Option(metavar="K", min=0, max=limits.WINNERS, help="Simulate and synthesise the best K.")
@@ -44,6 +47,7 @@ def explore(
         cluster.check_installed()
         if scheduler:
             cluster.check_address(scheduler)
+    timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
     workload = ropewalk.load_workload(source, tokens=tokens, overrides=overrides or ())
     folder = output or Path(f"explore-{workload.name}")
     check_writable(folder / "report.html")
@@ -55,11 +59,13 @@ def explore(
         bus_width=max_bus_width,
         simd=max_simd,
         top=max(top, verify),
+        timing=timing,
+        progress=True,
     )
     report = ropewalk.save_exploration(found, folder)
     if verify:
         configs = [found.config(winner) for winner in found.winners[:verify]]
-        measured = ropewalk.verify(configs, workload.layers, folder / "results", scheduler=scheduler)
+        measured = ropewalk.verify(configs, workload.layers, folder / "results", scheduler=scheduler, timing=timing)
         report = ropewalk.save_exploration(found, folder, measured)
     finish(report, _text(report, folder), as_json=as_json)
 

@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 from contextlib import suppress
+from typing import Annotated
 
 import typer
 
@@ -29,22 +30,38 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+# In the order of use. Given a `short_help`, the list of commands wraps a summary and does not cut it.
 for command in (
+    design_commands.doctor,
+    import_command.import_,
+    explore_command.explore,
     design_commands.explain,
-    design_commands.emit,
     run_commands.sim,
     run_commands.run,
     run_commands.model,
+    design_commands.emit,
     synth_command.synth,
-    explore_command.explore,
     asm_commands.asm,
     asm_commands.disasm,
     design_commands.schema,
-    design_commands.doctor,
 ):
-    app.command()(command)
-app.command("import")(import_command.import_)
-app.add_typer(encoding_commands.app, name="encoding")
+    app.command(command.__name__.rstrip("_"), short_help=command.__doc__)(command)
+app.add_typer(encoding_commands.app, name="encoding", short_help=encoding_commands.app.info.help)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ropewalk {version('ropewalk')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def _start_lightly() -> None:

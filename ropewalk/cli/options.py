@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ropewalk.bus import MemoryTiming
+
 ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or the name of a shipped config.")]
 Overrides = Annotated[
     list[str] | None,
@@ -15,6 +17,20 @@ Overrides = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object on stdout; all else on stderr.")]
 InputFile = Annotated[Path | None, typer.Option("--input", help=".npz or .safetensors. Default: seeded data.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the data and the stalls.")]
+Latency = Annotated[
+    int | None, typer.Option(help=f"Cycles from an address to its data. Default: {MemoryTiming.latency}.")
+]
+Bandwidth = Annotated[
+    float | None, typer.Option(help="The share of cycles on which memory moves a beat each way. Default: 1.")
+]
+Bursts = Annotated[int | None, typer.Option(help="The most bursts in flight each way. Default: any number.")]
+
+
+def memory_timing(latency: int | None, bandwidth: float | None, bursts: int | None) -> MemoryTiming | None:
+    """None unless one is given, as a design on streams has no memory."""
+    options: dict[str, Any] = {"latency": latency, "bandwidth": bandwidth, "bursts": bursts}
+    given = {key: value for key, value in options.items() if value is not None}
+    return MemoryTiming(**given) if given else None
 
 
 def finish(result: dict[str, Any], text: str, *, as_json: bool) -> None:

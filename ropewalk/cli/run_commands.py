@@ -9,8 +9,18 @@ import typer
 
 import ropewalk
 from ropewalk import limits
-from ropewalk.bus import MemoryTiming
-from ropewalk.cli.options import AsJson, ConfigName, InputFile, Overrides, Seed, finish
+from ropewalk.cli.options import (
+    AsJson,
+    Bandwidth,
+    Bursts,
+    ConfigName,
+    InputFile,
+    Latency,
+    Overrides,
+    Seed,
+    finish,
+    memory_timing,
+)
 from ropewalk.cli.verdict import summarize, verdict
 from ropewalk.errors import InputError, located
 from ropewalk.files import read_file
@@ -74,12 +84,9 @@ def run(
     input_file: InputFile = None,
     output: OutputFile = None,
     seed: Seed = 0,
-    memory_latency: Annotated[
-        int | None, typer.Option(help=f"Cycles from an address to its data. Default: {MemoryTiming.latency}.")
-    ] = None,
-    memory_bandwidth: Annotated[
-        float | None, typer.Option(help="The share of cycles on which memory moves a beat each way. Default: 1.")
-    ] = None,
+    memory_latency: Latency = None,
+    memory_bandwidth: Bandwidth = None,
+    memory_bursts: Bursts = None,
     jobs: JobCount = 1,
     verilog: VerilogFile = None,
     program: ProgramFile = None,
@@ -90,20 +97,18 @@ def run(
     text = verilog and _read(verilog)
     design = _design(config, overrides, input_file)
     _check_destinations(input_file, output)
-    memory: dict[str, Any] = {"latency": memory_latency, "bandwidth": memory_bandwidth}
-    memory = {key: value for key, value in memory.items() if value is not None}
-    timing = MemoryTiming(**memory) if memory else None
     result = ropewalk.run(
         design,
         _jobs(design, config, input_file, program, seed, jobs),
-        timing=timing,
+        timing=memory_timing(memory_latency, memory_bandwidth, memory_bursts),
         seed=seed,
         verilog=text,
         progress=True,
     )
     given = {"--seed": str(seed), "--input": input_file, "--jobs": jobs > 1 and jobs, "--verilog": verilog}
-    given |= {f"--memory-{key}": value for key, value in memory.items()} | {"--program": program}
-    _report(design, result, output, _replay("run", config, given, overrides), as_json=as_json)
+    memory = {"--memory-latency": memory_latency, "--memory-bandwidth": memory_bandwidth}
+    flags = {**given, **memory, "--memory-bursts": memory_bursts, "--program": program}
+    _report(design, result, output, _replay("run", config, flags, overrides), as_json=as_json)
 
 
 def model(
@@ -138,6 +143,7 @@ def _design(source: str, overrides: list[str] | None, input_file: Path | None, *
     """The search for a mapping can take seconds, so what is too large for any is refused first."""
     from ropewalk.config.nest import build_kernel
     from ropewalk.design.array_sizes import check_for_any_mapping
+    from ropewalk.spacetime.dependence import check_uniform
     from ropewalk.tensor_files import check_tensor_file, tensor_shapes
 
     config = ropewalk.load_config(source, overrides or ())
@@ -147,6 +153,7 @@ def _design(source: str, overrides: list[str] | None, input_file: Path | None, *
     if config.kernel and config.spacetime and (config.parts == ("kernel",) or not (input_file or config.sequencer)):
         with located(source):
             kernel = build_kernel(config.kernel)
+            check_uniform(kernel)
         shapes = tensor_shapes(input_file, kernel.inputs) if input_file else None
         with located(input_file or source):
             check_for_any_mapping(kernel, shapes, config.spacetime.most_macs if simulated else None)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import Bus, MemoryTiming, Place, Traffic
+from ropewalk.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Place, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design.array import ArrayDesign
 from ropewalk.design.array_job import ArrayJob
@@ -21,7 +21,7 @@ from ropewalk.spacetime.report import bottleneck
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tile_defaults import best_tiles
 from ropewalk.spacetime.tile_registers import array_registers
-from ropewalk.spacetime.tile_timing import predict_traffic
+from ropewalk.spacetime.tile_timing import predict_traffic, tiling_cost
 from ropewalk.spacetime.tiling import Tiling, tile_kernel
 
 
@@ -37,9 +37,9 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
 
         return ArrayEngine(self.tiling)
 
-    def explain(self) -> dict[str, Any]:
-        report = super().explain()
-        traffic = explained(dense_traffic(self.kernel, self.tiling), self.kernel, self.tiling)
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
+        report = ArrayDesign.explain(self) | timing.report
+        traffic = explained(dense_traffic(self.kernel, self.tiling, timing), self.kernel, self.tiling)
         memories = {
             x.flow.name: {"box": list(x.extents), "banks": x.banks, "bytes": 2 * x.half * x.flow.type.bits // 8}
             for x in self.tiling.memories
@@ -50,6 +50,7 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
             | {
                 "cycles_spent": report["cycles_spent"] | {"memory": max(traffic.cycles - report["cycles"], 0)},
                 "utilization": self.kernel.iterations / (self.macs * traffic.cycles),
+                "bus": asdict(self.bus),
                 "tile_memories": memories,
                 "on_chip_bytes": self.tiling.on_chip_bytes,
             }
@@ -110,7 +111,7 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
         budget = self.config.spacetime.on_chip_bytes
 
         def cycles(_: Schedule, tiling: Tiling) -> int:
-            return dense_traffic(self.kernel, tiling).cycles
+            return tiling_cost(self.kernel, tiling, dense_places(_operands(self.kernel)))
 
         def tune(given: Schedule, *, free_latency: bool, free_order: bool) -> Schedule:
             free = {"free_latency": free_latency, "free_order": free_order}
@@ -127,9 +128,9 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
         return tile_kernel(self.kernel, map_kernel(self.kernel, schedule), self.bus)
 
 
-def dense_traffic(kernel: Kernel, tiling: Tiling) -> Traffic:
-    """With row-major tensors, behind the default memory."""
-    return predict_traffic(kernel, tiling, dense_places(_operands(kernel)), MemoryTiming())
+def dense_traffic(kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
+    """With row-major tensors."""
+    return predict_traffic(kernel, tiling, dense_places(_operands(kernel)), timing)
 
 
 def explained(traffic: Traffic, kernel: Kernel, tiling: Tiling) -> Traffic:

@@ -8,9 +8,9 @@ from ropewalk import limits
 from ropewalk.config.nest import check_bounds
 from ropewalk.design.values import require
 from ropewalk.dtypes import whole
-from ropewalk.errors import InputError
+from ropewalk.errors import InputError, located
 from ropewalk.kernel import Kernel
-from ropewalk.spacetime.dependence import check_uniform
+from ropewalk.spacetime.dependence import check_uniform, describe
 from ropewalk.statements import Access, Bounds
 
 Shape = tuple[int, ...]
@@ -87,7 +87,8 @@ def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, gi
         kernel, loops=loops, shapes={**shapes, **given}, statements=kernel.variants[variant], variant=variant
     )
     check_bounds(kernel)
-    check_uniform(kernel)
+    with located(f"with loops of {describe(loops)}, the config is refused"):
+        check_uniform(kernel)
     _check_size(kernel)
     return kernel
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.bus import PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
+from ropewalk.bus import DEFAULT_MEMORY, PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
 from ropewalk.design.base import Design, Job
 from ropewalk.dtypes import Array, Tensors
 from ropewalk.errors import InputError
@@ -65,6 +65,9 @@ class MemoryDesign(Design):
         limits.check("the number of cycles to simulate", job.predicted_cycles, limits.SIM_CYCLES)
 
     @abstractmethod
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]: ...
+
+    @abstractmethod
     def engine(self) -> Any:
         """A new `rtl.control.engine.Engine`."""
 
@@ -102,6 +105,13 @@ class MemoryDesign(Design):
     @abstractmethod
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         """Cycles run from the clock edge that takes the write of `start` to the first that sees `irq`."""
+
+
+def on_memory(design: Design) -> MemoryDesign:
+    """For a caller that was given a memory's timing."""
+    if not isinstance(design, MemoryDesign):
+        raise InputError("a memory's latency, bandwidth and bursts mean nothing to streams; set interface: axi")
+    return design
 
 
 def dense_places(operands: Mapping[str, Operand]) -> dict[str, Place]:

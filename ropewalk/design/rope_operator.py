@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.bus import Bus, MemoryTiming, Place, Traffic
+from ropewalk.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Place, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, Recalled, dense_places
@@ -46,13 +46,12 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
 
         return RopeOperator(self.operator)
 
-    def explain(self) -> dict[str, Any]:
-        job, report = self.blank_job(), super().explain()
-        traffic = self._predict_dense(job)
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
+        job, report = self.blank_job(), RopeDesign.explain(self) | timing.report
+        traffic = self._predict_dense(job, timing)
         return report | {
             "rope": report["rope"] | {"buffer_bytes": self.operator.chunk_bytes},
             "bus": self.config.bus.model_dump(),
-            "memory_latency": MemoryTiming().latency,
             "cycles": traffic.cycles,
             "utilization": job.work / (self.macs * traffic.cycles),
             "bytes_read": traffic.bytes_read,
@@ -153,8 +152,8 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
     def _check_head(self, shape: tuple[int, ...]) -> None:
         limits.check("the size of a head", shape[-1], limits.HEAD_DIM)
 
-    def _predict_dense(self, job: Job) -> Traffic:
-        return self.predict(job, dense_places(self.operands(job)), MemoryTiming())
+    def _predict_dense(self, job: Job, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
+        return self.predict(job, dense_places(self.operands(job)), timing)
 
 
 @lru_cache(maxsize=16)

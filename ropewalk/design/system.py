@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import Bus, MemoryTiming, Traffic
+from ropewalk.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
 from ropewalk.config.schema import Config
 from ropewalk.design import build_design
 from ropewalk.design.base import Job, Port
@@ -39,13 +39,14 @@ class System(MemoryDesign):
         self.ports = tuple(port for unit in self.units.values() for port in unit.ports)
         self.input_names = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.input_names)
 
-    def explain(self) -> dict[str, Any]:
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
         job = self.joined({name: unit.blank_job() for name, unit in self.units.items()})
-        units = {name: unit.explain() for name, unit in self.units.items()}
+        units = {name: unit.explain(timing) for name, unit in self.units.items()}
         first = next(iter(units.values()), {})
-        traffic = self.predict(job, self.places(job), MemoryTiming())
+        traffic = self.predict(job, self.places(job), timing)
         return {
             **self.labels,
+            **timing.report,
             **{key: first.get(key, []) for key in ("candidates", "reduction_order")},
             "flows": {name: flow for unit in reversed(units.values()) for name, flow in unit["flows"].items()},
             "units": units,

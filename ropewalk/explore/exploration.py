@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ropewalk import limits
-from ropewalk.bus import Bus
+from ropewalk.bus import Bus, MemoryTiming
 from ropewalk.config.schema import Config
 from ropewalk.design.array_accelerator import explained
 from ropewalk.errors import InputError
@@ -95,8 +95,10 @@ def explore_designs(
     bus_width: int | None = None,
     simd: int = DEFAULT_LANES,
     top: int = 10,
+    timing: MemoryTiming | None = None,
+    progress: bool = False,
 ) -> Exploration:
-    """Searches designs with at most `pes` multiply-adds a cycle. All the options but `top` are upper limits."""
+    """Searches designs with at most `pes` multiply-adds a cycle. The options before `top` are upper limits."""
     memory = max(limits.ON_CHIP_BUDGET, _BYTES_PER_PE * pes) if on_chip_bytes is None else on_chip_bytes
     width = workload.bus.width if bus_width is None else bus_width
     for option, value, allowed in (
@@ -109,10 +111,10 @@ def explore_designs(
     ):
         if value not in allowed:
             raise InputError(f"{option} is {value:,}; give a whole number from {allowed[0]} to {allowed[-1]:,}")
-    network = Network(workload)
+    network = Network(workload, timing or MemoryTiming())
     bus = replace(Bus(**workload.bus.model_dump()), width=max(x for x in limits.BUS_WIDTHS if x <= width))
     if network.address_bits > bus.address_bits:
         _log.warning("the largest layer needs %d address bits, so the designs have that many", network.address_bits)
         bus = replace(bus, address_bits=network.address_bits)
     budget = Budget(pes, memory, bus, dsps, simd)
-    return Exploration(network, budget, search(network, budget, leaders=top), top)
+    return Exploration(network, budget, search(network, budget, leaders=top, progress=progress), top)

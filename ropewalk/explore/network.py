@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import prod
 
-from ropewalk.bus import Traffic
+from ropewalk.bus import DEFAULT_MEMORY, MemoryTiming, Traffic
 from ropewalk.config.nest import build_kernel
 from ropewalk.design.array_accelerator import dense_traffic
 from ropewalk.explore.workload import Layer, Workload
@@ -22,8 +22,8 @@ class Job:
 class Network:
     """`kernel` has each loop's largest bound."""
 
-    def __init__(self, workload: Workload) -> None:
-        self.workload, first = workload, build_kernel(workload.kernel)
+    def __init__(self, workload: Workload, timing: MemoryTiming = DEFAULT_MEMORY) -> None:
+        self.workload, self.timing, first = workload, timing, build_kernel(workload.kernel)
         check_uniform(first)
         self.kernel = replace(first, loops={x: max(layer.loops[x] for layer in workload.layers) for x in first.loops})
         self.jobs: dict[object, Job] = {}
@@ -47,7 +47,7 @@ class Network:
 
     def predict(self, tiling: Tiling) -> tuple[Traffic, ...]:
         """For one run of each layer."""
-        traffic = {size: dense_traffic(job.kernel, tiling) for size, job in self.jobs.items()}
+        traffic = {size: dense_traffic(job.kernel, tiling, self.timing) for size, job in self.jobs.items()}
         return tuple(traffic[_size(layer)] for layer in self.workload.layers)
 
     def effort(self, tiling: Tiling) -> int:

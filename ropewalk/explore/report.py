@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ropewalk.bus import MemoryTiming
 from ropewalk.config.writer import config_text
 from ropewalk.explore.exploration import Exploration
 from ropewalk.explore.page import page
@@ -47,7 +46,7 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
         "notes": list(workload.notes),
         "limits": {"pes": found.budget.pes, "dsps": found.budget.dsps, "on_chip_bytes": found.budget.on_chip_bytes}
         | {"bus_width": found.budget.bus.width, "simd": found.budget.lanes},
-        "memory_latency": MemoryTiming().latency,
+        **found.network.timing.report,
         "designs_ranked": len(found.ranked),
         "designs_modelled": sum(candidate.layers is not None for candidate in found.ranked),
         "designs": designs,

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ropewalk import limits
-from ropewalk.bus import Bus, MemoryTiming
+from ropewalk.bus import Bus
 from ropewalk.dtypes import Array
 from ropewalk.explore.network import Network
 from ropewalk.spacetime import latency
@@ -40,7 +40,7 @@ class Screening:
         centre = {x: size // grid.width(x) for x, size in grid.tile.items()} if near else {}
         self.grid = grid = replace(grid, tile={}, latency={}, order=tuple(loops))
         self.kernel, self.jobs, self.word = network.kernel, list(network.jobs.values()), bus.bytes
-        self.mapping = map_kernel(self.kernel, grid)
+        self.mapping, self.timing, self.burst = map_kernel(self.kernel, grid), network.timing, bus.burst_beats
         self.bounds = {x: self._by_layer(job.kernel.loops[x] for job in self.jobs) for x in loops}
         self.steps = {x: np.ceil(self.bounds[x] / grid.width(x)) for x in loops}
         self.repeats = np.array([job.repeats for job in self.jobs], np.float32)
@@ -98,7 +98,7 @@ class Screening:
 
     def _cycles(self) -> Iterator[Array]:
         """Over all layers, for each order."""
-        mapping, wait = self.mapping, MemoryTiming().latency + _ROUND_TRIP
+        mapping, wait = self.mapping, self.timing.latency + _ROUND_TRIP
         boxes = {flow: self._boxes(flow) for flow in mapping.input_ports}
         stores, written = self._boxes(mapping.output_port)
         core = self._core()
@@ -140,7 +140,7 @@ class Screening:
         return list(zip(*(job.kernel.accesses[place].subscripts for job in self.jobs), strict=True))
 
     def _boxes(self, flow: Flow) -> tuple[Any, Any]:
-        """How many different boxes a tensor has, and the bus beats to move each once."""
+        """How many different boxes a tensor has, and the bus cycles to move each once."""
         sides, extents = self._sides(flow), []
         for side in sides:
             extent: Any = 1
@@ -156,7 +156,12 @@ class Screening:
         unit = reduce(np.gcd, (np.gcd(x.astype(np.int64) * size, self.word) for x in (whole, *pitches)))
         beats = ((np.ceil(extents[-1] * size / unit) - 1) * unit / self.word + 1).astype(np.float32)
         count = prod(self.counts[loop] for loop in filter(flow.access.uses, self.mapping.loops))
-        return count, count * (prod(extents[:-1]) * beats)
+        rows, cycles = prod(extents[:-1]), beats / self.timing.bandwidth
+        if self.timing.bursts:
+            # Whole rows touch, so they share their bursts.
+            bursts = np.where(extents[-1] < whole, 1 + (beats - 1) / self.burst, 1 / rows + beats / self.burst)
+            cycles = np.maximum(cycles, (cycles + bursts * self.timing.latency) / self.timing.bursts)
+        return count, count * (rows * cycles)
 
     def _rereads(self, flow: Flow, order: tuple[str, ...]) -> Any:
         """A loop that a tensor ignores brings its boxes again, unless the box stays the same inside that loop."""

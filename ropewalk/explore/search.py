@@ -3,11 +3,12 @@
 The effort is counted in steps of the model and not in seconds, so the result is the same on every machine.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import inf, prod
 from statistics import median
+from typing import TypeVar
 
 from ropewalk import limits
 from ropewalk.bus import Bus, Traffic
@@ -17,6 +18,7 @@ from ropewalk.explore.network import Network
 from ropewalk.explore.resources import dsps_per_mac, estimate
 from ropewalk.explore.screening import Screening
 from ropewalk.flow.fpga.parts import Resources
+from ropewalk.progress import progress_bar
 from ropewalk.spacetime.report import spacetime_keys
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tile_defaults import best_tiles, interleaved, tile_orders
@@ -39,6 +41,7 @@ _FEW_BRAMS = 24
 
 # A rough count, and the schedule that it is for.
 Lead = tuple[float, Schedule]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -83,14 +86,15 @@ def pareto_front(candidates: Iterable[Candidate]) -> list[Candidate]:
     return front
 
 
-def search(network: Network, budget: Budget, *, leaders: int) -> list[Candidate]:
+def search(network: Network, budget: Budget, *, leaders: int, progress: bool = False) -> list[Candidate]:
     """Best first. The cycle model sees at least `leaders` of the quickest, if there are as many."""
-    return _Search(network, budget).ranked(leaders)
+    return _Search(network, budget, progress).ranked(leaders)
 
 
 class _Search:
-    def __init__(self, network: Network, budget: Budget) -> None:
-        self.network, self.kernel, self.budget = network, network.kernel, budget
+    def __init__(self, network: Network, budget: Budget, progress: bool) -> None:
+        self.network, self.kernel, self.budget, self.progress = network, network.kernel, budget, progress
+        self._advance: Callable[[int], None] = lambda steps: None
         self.found: dict[str, Candidate] = {}
         self.effort = 0
         # The model's count over the rough one, for each design that has both.
@@ -100,8 +104,9 @@ class _Search:
 
     def ranked(self, leaders: int) -> list[Candidate]:
         bus, memory = self.budget.bus, self.budget.on_chip_bytes
-        leads = sorted(filter(None, map(self._screen, self._grids())), key=lambda tilings: tilings[0][0])
-        for tilings in leads[:_REFINED]:
+        screened = map(self._screen, self._tracked("screening grids", self._grids()))
+        leads = sorted(filter(None, screened), key=lambda tilings: tilings[0][0])
+        for tilings in self._tracked("refining tiles", leads[:_REFINED]):
             finer = list(Screening(self.network, tilings[0][1], bus, near=True).best(memory, _RUNNERS_UP))
             self._enter_first(finer, bus)
             tilings[:] = sorted([*finer, *tilings], key=lambda lead: lead[0])
@@ -110,12 +115,13 @@ class _Search:
                 needs = f"the least that one needs is {min(self.too_many_dsps):,}"
                 raise InputError(f"no design fits in --max-dsps {self.budget.dsps}; {needs}")
             raise InputError(f"no design fits in {memory:,} bytes on chip; raise --max-memory")
-        for candidate in pareto_front(self.found.values()):
+        for candidate in self._tracked("modelling the front", pareto_front(self.found.values())):
             self._model(candidate)
-        self.effort = 0
-        self._follow(leads, leaders)
-        self._descend()
-        self._exhaust()
+        with progress_bar("modelling the leaders", self.progress * _EFFORT, estimated=True) as self._advance:
+            self.effort = 0
+            self._follow(leads, leaders)
+            self._descend()
+            self._exhaust()
 
         # A rough count is scaled as the model found it to be off, and never put ahead of the winner.
         scale, least = median(self.ratios), self._least
@@ -123,6 +129,12 @@ class _Search:
             if candidate.layers is None:
                 candidate.cycles = max(round(candidate.cycles * scale), least)
         return sorted(self.found.values(), key=lambda candidate: candidate.rank)
+
+    def _tracked(self, description: str, items: Sequence[Item]) -> Iterator[Item]:
+        with progress_bar(description, self.progress * len(items)) as advance:
+            for item in items:
+                yield item
+                advance()
 
     @property
     def _modelled(self) -> list[Candidate]:
@@ -185,7 +197,8 @@ class _Search:
             candidate.cycles = sum(layer.repeats * traffic.cycles for layer, traffic in layers)
             if rough:
                 self.ratios.append(candidate.cycles / rough)
-            self.effort += self.network.effort(candidate.tiling)
+            self.effort += (effort := self.network.effort(candidate.tiling))
+            self._advance(effort)
         return candidate.cycles
 
     def _follow(self, leads: list[list[Lead]], fewest: int) -> None:

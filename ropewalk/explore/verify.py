@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import MemoryTiming
+from ropewalk.bus import DEFAULT_MEMORY, MemoryTiming
 from ropewalk.config.loader import parse_config
 from ropewalk.config.schema import Config
 from ropewalk.design.array_accelerator import ArrayAccelerator
@@ -47,7 +47,12 @@ class Measured:
 
 
 def verify(
-    configs: Sequence[Config], layers: Sequence[Layer], store: Path, *, scheduler: str | None = None
+    configs: Sequence[Config],
+    layers: Sequence[Layer],
+    store: Path,
+    *,
+    scheduler: str | None = None,
+    timing: MemoryTiming | None = None,
 ) -> list[Measured]:
     """Measures each config, a resolved array with `interface: axi`. `store` and `scheduler` are as for `sweep`."""
     for config in configs:
@@ -62,7 +67,7 @@ def verify(
     for m, layer in enumerate(layers):
         sizes = {"loops": dict(sorted(layer.loops.items())), "strides": dict(sorted(layer.strides.items()))}
         for n, config in enumerate(configs):
-            arguments = {"config": documents[n]} | sizes
+            arguments = {"config": documents[n]} | sizes | asdict(timing or MemoryTiming())
             tasks[_Step(n, config.name, m, layer.name)] = Task(f"{__name__}:measure_layer", arguments)
     outcomes = sweep(tasks, store, scheduler=scheduler)
     return [_measured({step: x for step, x in outcomes.items() if step.design == n}) for n in range(len(configs))]
@@ -73,11 +78,14 @@ def measure_resources(config: dict[str, Any]) -> dict[str, Any]:
     return {"resources": resources._asdict(), "yosys": find_tool("yosys").version}
 
 
-def measure_layer(config: dict[str, Any], loops: dict[str, int], strides: dict[str, int]) -> dict[str, Any]:
-    design = ArrayAccelerator(parse_config(config))
+def measure_layer(
+    config: dict[str, Any], loops: dict[str, int], strides: dict[str, int], **memory: Any
+) -> dict[str, Any]:
+    design, timing = ArrayAccelerator(parse_config(config)), MemoryTiming(**memory)
     whole = {**design.kernel.loops, **loops}
-    bounds = simulable_bounds(design, whole, strides)
-    result = run(design, [design.random_job(np.random.default_rng(SEED), bounds=bounds, strides=strides)], seed=SEED)
+    bounds = simulable_bounds(design, whole, strides, timing)
+    jobs = [design.random_job(np.random.default_rng(SEED), bounds=bounds, strides=strides)]
+    result = run(design, jobs, timing=timing, seed=SEED)
     if not result.jobs:
         raise HardwareError(result.fault)
     (job,) = result.jobs
@@ -89,12 +97,14 @@ def measure_layer(config: dict[str, Any], loops: dict[str, int], strides: dict[s
     return {"layer": asdict(layer), "fault": fault}
 
 
-def simulable_bounds(design: ArrayAccelerator, loops: dict[str, int], strides: dict[str, int]) -> dict[str, int]:
+def simulable_bounds(
+    design: ArrayAccelerator, loops: dict[str, int], strides: dict[str, int], timing: MemoryTiming = DEFAULT_MEMORY
+) -> dict[str, int]:
     """`loops`, with the largest parallel one halved until the job is within every limit. Sums keep their length."""
     bounds = dict(loops)
     while True:
         try:
-            stage(design, [design.empty_job(bounds, strides)], MemoryTiming(), None, None)
+            stage(design, [design.empty_job(bounds, strides)], timing, None, None)
         except LimitError:
             largest = max(design.kernel.parallel_loops, key=bounds.__getitem__)
             if bounds[largest] == 1:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ropewalk.bus import memory_text
+
 Row = dict[str, Any]
 Table = list[list[str]]
 RESOURCES = {"luts": "LUTs", "ffs": "FFs", "dsps": "DSPs", "brams": "BRAMs"}
@@ -18,7 +20,7 @@ def headline(report: Row) -> str:
     return (
         f"{report['designs_ranked']:,} designs ranked, {report['designs_modelled']:,} of them by the full cycle model; "
         f"at most {limits['pes']:,} multipliers{dsps}, {limits['on_chip_bytes']:,} bytes on chip and "
-        f"a {limits['bus_width']}-bit bus, with {report['memory_latency']} cycles of memory latency"
+        f"a {limits['bus_width']}-bit bus, with {memory_text(report)}"
     )
 
 

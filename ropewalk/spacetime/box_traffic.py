@@ -15,6 +15,7 @@ from ropewalk.spacetime.tiling import TileMemory, Tiling
 
 class Transfer(NamedTuple):
     beats: float
+    bursts: float
     runs: int
     # Rows that the generator walks, and those of them that come before the first run.
     rows: int
@@ -25,6 +26,7 @@ class BoxTraffic:
     def __init__(self, tiling: Tiling, memory: TileMemory, kernel: Kernel, place: Place) -> None:
         self.box = memory.boxes[tiling.variants.index(kernel.variant)]
         self.tiles, self.word, self.element = tiling.mapping.tiles, tiling.bus.bytes, memory.element_bytes
+        self.memory, self.burst = memory, tiling.bus.burst_bytes
         sides = self.box.dimensions
         self.address = place.address + sum(map(int.__mul__, self.box.origin, place.strides))
         self.strides = [sum(place.strides[axis] * n for axis, n in side.axes) for side in sides]
@@ -56,16 +58,30 @@ class BoxTraffic:
             counts.append(min(side.extent, size - middle) - skips[-1])
             address += (first + skips[-1]) * stride
         if min(counts) < 1:
-            return Transfer(beats=1, runs=1, rows=1, lead=0)
+            return Transfer(beats=1, bursts=1, runs=1, rows=1, lead=0)
 
-        length = self.element
+        length, along = self.element, self.memory.row_side
+        moves = [(move, len(tiles[loop])) for loop, move in self.moves.items()]
         if self.strides[-1] == self.element:
             length, counts[-1], skips[-1] = length * counts[-1], 1, 0
-        steps = list(zip(self.strides, counts, strict=True))
-        steps += [(move, len(tiles[loop])) for loop, move in self.moves.items()]
+            if along is not None and self.strides[along] == length and self._joins(along, address):
+                length, counts[along] = length * counts[along], 1
+        steps = [*zip(self.strides, counts, strict=True), *moves]
         walked = [skip + count for skip, count in zip(skips, counts, strict=True)]
         lead = sum(skip * prod(walked[n + 1 :]) for n, skip in enumerate(skips))
-        return Transfer(prod(counts) * self._mean_beats(address, steps, length), prod(counts), prod(walked), lead)
+        runs = prod(counts)
+        beats, bursts = self._mean_beats(address, steps, length), self._mean_bursts(address, steps, length)
+        return Transfer(runs * beats, runs * bursts, runs, prod(walked), lead)
+
+    def _joins(self, side: int, address: int) -> bool:
+        """Whether rows that touch can move as one run."""
+        steps = (stride for stride, extent in zip(self.strides[:-1], self.memory.extents, strict=False) if extent > 1)
+        return self.strides[side] == self.memory.pitches[side] * self.element or gcd(address, *steps) % self.word == 0
+
+    def _mean_bursts(self, address: int, steps: Sequence[tuple[int, int]], length: int) -> float:
+        """Runs are taken to start equally often at each place that their steps can reach."""
+        unit = gcd(self.burst, *(step for step, count in steps if count > 1))
+        return 1 + (address % unit + length - 1) // unit * unit / self.burst
 
     def _mean_beats(self, address: int, steps: Sequence[tuple[int, int]], length: int) -> float:
         shifting = tuple(sorted((step % self.word, count) for step, count in steps if step % self.word and count > 1))

@@ -37,7 +37,8 @@ def check_uniform(kernel: Kernel) -> None:
         raise InputError(
             f"kernel.body: the sum into {kernel.output} has dependence distance {describe(distance)}, which "
             "no systolic link carries; give each output subscript a loop of its own, and move the "
-            "arithmetic to the inputs' subscripts"
+            "arithmetic to the inputs' subscripts: Y[2*t + p] += X[t] * W[p] becomes "
+            "Y[u, r] += X[u - q] * W[2*q + r], where r has a bound of 2 and kernel.shapes gives X's size"
         )
 
 

@@ -43,7 +43,7 @@ class _Buffer:
 
 
 class CoreModel:
-    """After its `processes` have run, `writes` holds the cycle on which each run of y is whole, and its words.
+    """After its `processes` have run, `writes` holds the cycle on which each run of y is whole, and its address.
 
     Writes are taken never to hold the core up: where they do, they set the pace themselves.
     """
@@ -82,7 +82,7 @@ class CoreModel:
                 if cache.get(word % timing.CACHE_LINES) != word:
                     cache[word % timing.CACHE_LINES] = word
                     yield looked + 1
-                    granted, beat, _ = reads.move(2 * self.number, looked + 1, 1)
+                    granted, beat, _ = reads.move(2 * self.number, looked + 1, word * self.spec.bus.bytes, 1)
                     filled = beat + bus_timing.READ_BEAT
                 answered, offered = max(filled + timing.QUEUE, answered + 1), looked + 1
             self._known.append(answered + timing.CACHE + timing.ROW)
@@ -121,7 +121,7 @@ class CoreModel:
         buffer, count = self._buffers[name], words(self.spec.bus, address, length)
         offered = max(loaded + 1, buffer.has_room())
         yield offered
-        self._granted, first, last = reads.move(2 * self.number + 1, offered, count)
+        self._granted, first, last = reads.move(2 * self.number + 1, offered, address, length)
         buffer.reserved += count
         return first + _GATHER, last + _GATHER, count
 
@@ -182,7 +182,7 @@ class CoreModel:
             self._stored = max(self._stored + count, begins + timing.ALIGN + count, self._cut + timing.ALIGN + tail)
             # The aligner holds a few pieces, and then its words set the pace.
             self._cut = max(self._cut, self._stored - timing.ALIGN - 3 * row)
-            self.writes.append((self._stored + 1, self.number, count))
+            self.writes.append((self._stored + 1, self.number, y + start * spec.element_bytes))
         self._sent = self._cut
         if not chunk.pairs:
             self._received = self._cut

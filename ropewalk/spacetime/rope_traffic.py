@@ -84,10 +84,11 @@ def _pass(
         CoreModel(spec, job, chunk, number=n, tasks=share[:followed])
         for n, share in enumerate(shares(tasks, spec.cores))
     ]
-    reads = Channel(memory, lead=max(bus_timing.ADDRESS + memory.latency, bus_timing.FIRST_SLOT))
+    reads = Channel(spec.bus, memory, lead=max(bus_timing.ADDRESS + memory.latency, bus_timing.FIRST_SLOT))
     interleave(process for core in cores for process in core.processes(reads, positions, caches[core.number]))
-    writes = Channel(memory, lead=bus_timing.FIRST_SLOT)
-    ends = [writes.move(core, whole, count)[2] for whole, core, count in sorted(x for c in cores for x in c.writes)]
+    writes = Channel(spec.bus, memory, lead=bus_timing.FIRST_SLOT)
+    runs, length = sorted(run for core in cores for run in core.writes), chunk.length * spec.element_bytes
+    ends = [writes.move(core, whole, address, length)[2] for whole, core, address in runs]
 
     scale = tasks / sum(len(core.tasks) for core in cores)
     busy = {name: channel.beats * channel.pace for name, channel in (("reads", reads), ("writes", writes))}

@@ -72,7 +72,9 @@ def best_tiles(
 
     def trades(schedule: Schedule) -> Iterator[Schedule]:
         for grown, shrunk in permutations(free, 2):
-            for larger in resized(schedule, grown, 1)[:2]:
+            doubled = replace(schedule, tile={**schedule.tile, grown: 2 * schedule.tile[grown]})
+            fits = doubled.tile[grown] <= kernel.loops[grown]
+            for larger in [*resized(schedule, grown, 1)[:2], *[doubled] * fits]:
                 yield from resized(larger, shrunk, -1)[:2]
 
     def descend(key: Callable[[Schedule], tuple[float, int]], latencies: Sequence[Mapping[str, int]]) -> Schedule:

@@ -6,11 +6,11 @@ Each of those times is the greatest of some earlier times plus constants. A tile
 
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
-from ropewalk.bus import MemoryTiming, Place, Traffic
+from ropewalk.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.dtypes import Array
 from ropewalk.kernel import Kernel
 from ropewalk.spacetime import bus_timing, latency
@@ -18,7 +18,7 @@ from ropewalk.spacetime.box_traffic import BoxTraffic, Transfer
 from ropewalk.spacetime.cycles import Run, first_load, last_drain
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.tile_steps import TileSteps
-from ropewalk.spacetime.tiling import TileMemory, Tiling
+from ropewalk.spacetime.tiling import SLICES_AHEAD, TileMemory, Tiling
 
 # From a tile to its boxes; from `start` to the first tile; from a box to its first run.
 GEOMETRY = 4
@@ -26,6 +26,8 @@ FIRST_TILE = 2
 FIRST_RUN = 2
 # From a box's last word to its first beat at the core.
 FILLED = 4
+# From a slice's first word to the reading of an earlier one, beyond that.
+_SLICE_TEST = 2
 # Beats that have left a tile memory before the core takes them, and from then to the next request for their half.
 READ_AHEAD = 5
 EMPTIED = 3
@@ -36,6 +38,8 @@ RELEASED = 2
 # From a run to the W beat of its first word; from the last W beat of a box to the next beat into its half.
 FIRST_WORD = 7
 WRITTEN = -7
+# The bursts that a modest interconnect keeps in flight, and what a cycle lost behind it counts for in choosing tiles.
+_FEW_BURSTS, _RISK = 8, 0.5
 
 # Times in the state, each the first cycle on which that block is free. Three for each input follow: when
 # its other half is free, when its box is whole, and when the core is done with that box.
@@ -54,6 +58,12 @@ def predict_traffic(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place],
     return _Job(kernel, tiling, places, timing).traffic()
 
 
+def tiling_cost(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place]) -> int:
+    """What default tiles minimise: the cycles behind the default memory, and some of those that short bursts risk."""
+    job = _Job(kernel, tiling, places, DEFAULT_MEMORY)
+    return job.traffic().cycles + round(_RISK * job.starved)
+
+
 class _Job:
     def __init__(self, kernel: Kernel, tiling: Tiling, places: Mapping[str, Place], timing: MemoryTiming) -> None:
         self.kernel, self.tiling, self.mapping, self.timing = kernel, tiling, tiling.mapping, timing
@@ -64,7 +74,10 @@ class _Job:
         self.loops = [digit.loop for digit in self.mapping.digits[: len(kernel.loops)]]
         self.counts = {loop: -(-kernel.loops[loop] // self.mapping.tiles[loop]) for loop in self.loops}
         self.unchanged = np.where(np.eye(_at(len(self.inputs), 0)), 0, -np.inf)
-        self.beats = [0.0] * len(tiling.memories)
+        # For each memory, its beats, and the cycles for which its boxes keep others off the bus.
+        self.beats, self.held = [0.0] * len(tiling.memories), [0.0] * len(tiling.memories)
+        # The cycles that tiles would lose with only `_FEW_BURSTS` in flight.
+        self.starved = 0.0
         # Most tiles of a job differ only in where they lie.
         self._matrix = cache(self._tile_matrix)
         self._spare, self._drain = cache(self._spare_steps), cache(self._drain_steps)
@@ -90,6 +103,9 @@ class _Job:
         """Empty if it is the core."""
         busy = [beats / self.timing.bandwidth for beats in self.beats]
         reading, writing = sum(busy[:-1]), busy[-1]
+        if max(sum(self.held[:-1]), self.held[-1]) > max(steps, 1.1 * reading, 1.1 * writing):
+            slowest = self.tiling.memories[int(np.argmax(self.held))].flow.name
+            return f"{slowest}: its bursts are too short to fill the bus with only {self.timing.bursts} in flight"
         if steps >= max(0.9 * cycles, reading, writing):
             return ""
         if max(steps, reading, writing) < 0.75 * cycles or steps >= max(reading, writing):
@@ -127,7 +143,12 @@ class _Job:
             earlier = self.output.transfer({x: range(1) if x in moved else tiles[x] for x in tiles})
         repeats = prod(map(len, tiles.values()))
         for n, box in enumerate((*fetched, written)):
-            self.beats[n] += repeats * box.beats if box else 0
+            if box:
+                self.beats[n] += repeats * box.beats
+                self.held[n] += repeats * self._bus_cycles(box)
+        boxes = list(filter(None, fetched))
+        limited = sum(self._bus_cycles(box, _FEW_BURSTS) for box in boxes)
+        self.starved += repeats * max(limited - max(steps, sum(box.beats for box in boxes)), 0)
         return self._matrix(run, steps, before, fetched, written, earlier)
 
     def _tile_matrix(
@@ -166,7 +187,7 @@ class _Job:
             if memory.flow.movement is Movement.RESIDENT:
                 loaded = np.maximum(loaded, whole + self._window(memory.flow, before))
             elif memory.flow not in self.mapping.stage_inputs:
-                start = np.maximum(start, whole - self.steps.leading(run))
+                start = np.maximum(start, whole - max(self.steps.leading(run), self._head_start(memory, run, box)))
         for n in (n for n, box in enumerate(fetched) if box and before):
             flow, used = self.tiling.inputs[n].flow, time[_at(n, _USED)]
             if flow.movement is not Movement.RESIDENT:
@@ -178,10 +199,20 @@ class _Job:
         time[_BOXES] = time[_BOXES] + GEOMETRY
         return loaded, np.maximum(start, loaded)
 
+    def _head_start(self, memory: TileMemory, run: Run, box: Transfer) -> float:
+        """How long before a box is whole its tile may start, if it is read a slice at a time."""
+        if (level := self.tiling.sliced_level(memory)) is None:
+            return 0
+        slices = self.steps.runs(run, level + 1)
+        if box.runs < slices or slices <= SLICES_AHEAD:
+            return 0
+        reading = self.steps.count(run) - self.steps.tail(run, level + 1, SLICES_AHEAD)
+        return min(reading, self._alone(box) * (1 - SLICES_AHEAD / slices) - _SLICE_TEST + self.steps.leading(run))
+
     def _fetch(self, time: list[Array], n: int, box: Transfer) -> None:
         asked = np.maximum(np.maximum(time[_BOXES], time[_ROWS]), time[_at(n, _FREE)])
         busy, wait = self._bus_cycles(box), FIRST_RUN + bus_timing.ADDRESS + self._latency
-        alone = max(box.lead + busy, box.rows - 1 + busy / box.runs)
+        alone = max(box.lead + self._alone(box), box.rows - 1 + box.beats / self.timing.bandwidth / box.runs)
         time[_READS] = np.maximum(time[_READS] + busy, asked + wait + alone)
         # The generator runs ahead of the data only as far as there is room for open runs.
         ahead = bus_timing.OPEN_RUNS * busy / box.runs
@@ -238,14 +269,22 @@ class _Job:
         return np.maximum(end, last - drain)
 
     def _write(self, box: Transfer) -> float:
-        return FIRST_RUN + FIRST_WORD + self._bus_cycles(box) - 1
+        return FIRST_RUN + FIRST_WORD + self._alone(box) - 1
 
     @property
     def _latency(self) -> int:
         return max(self.timing.latency, bus_timing.FIRST_SLOT - bus_timing.ADDRESS)
 
-    def _bus_cycles(self, box: Transfer) -> float:
-        return box.beats / self.timing.bandwidth
+    def _bus_cycles(self, box: Transfer, bursts: int | None = None) -> float:
+        """What a box adds to a channel that is never idle. Each burst is in flight for a latency and its beats."""
+        data = box.beats / self.timing.bandwidth
+        return max(data, (data + box.bursts * self.timing.latency) / (bursts or self.timing.bursts or np.inf))
+
+    def _alone(self, box: Transfer) -> float:
+        """From a box's first beat to its last on an idle channel, which takes its bursts in rounds."""
+        data, most = box.beats / self.timing.bandwidth, self.timing.bursts or ceil(box.bursts)
+        burst, rounds = data / box.bursts, ceil(round(box.bursts) / most) - 1
+        return data + rounds * max(self.timing.latency + burst - most * burst, 0)
 
 
 def _then(first: Array, second: Array) -> Array:

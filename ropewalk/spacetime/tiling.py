@@ -12,13 +12,15 @@ from ropewalk.bus import Bus
 from ropewalk.errors import InputError
 from ropewalk.kernel import Kernel
 from ropewalk.spacetime import bus_timing, latency
-from ropewalk.spacetime.flows import Flow
+from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.streams import lane_digits
 from ropewalk.statements import Access, Affine
 
 # A shallower bank is left to synthesis, which makes it of LUTs.
 BLOCK_RAM_ROWS = 64
+# A slice of a box that is still arriving is read once the next has arrived too, so that the test can be registered.
+SLICES_AHEAD = 2
 
 # Where each element of a beat lies in a box, from the first.
 Lanes = tuple[tuple[int, ...], ...]
@@ -76,6 +78,23 @@ class TileMemory:
     def extents(self) -> tuple[int, ...]:
         return _extents(self.boxes)
 
+    @property
+    def row_side(self) -> int | None:
+        """The side that steps from one row of a box to the next, if a box has several.
+
+        Where rows follow each other in memory with no gap, those along this side move as one run. That needs each bus
+        word to go to consecutive places here: either the rows are as long as their pitch, or they are whole words.
+        """
+        return max((n for n, extent in enumerate(self.extents[:-1]) if extent > 1), default=None)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.extents[-1] * self.element_bytes
+
+    @property
+    def longest_run(self) -> int:
+        return self.row_bytes * (1 if self.row_side is None else self.extents[self.row_side])
+
     def address(self, coordinates: Sequence[int]) -> int:
         return sum(pitch * x for pitch, x in zip(self.pitches, coordinates, strict=True))
 
@@ -94,6 +113,18 @@ class Tiling:
     @property
     def memories(self) -> tuple[TileMemory, ...]:
         return (*self.inputs, self.output)
+
+    def sliced_level(self, memory: TileMemory) -> int | None:
+        """The outermost digit of a tile, if it takes this box a slice at a time, in the order in which they arrive.
+
+        The core then starts on the box before it is whole.
+        """
+        digits, flow = self.mapping.digits, memory.flow
+        level = next((n for n, digit in enumerate(digits) if (digit.extent or 1) > 1), None)
+        if level is None or flow not in self.mapping.operands or flow.movement is Movement.RESIDENT or memory.padded:
+            return None
+        in_order = all(box.dimensions[0].index.lone_loop == digits[level].loop for box in memory.boxes)
+        return level if in_order and len(memory.pitches) > 1 and (digits[level].extent or 1) > SLICES_AHEAD else None
 
     @cached_property
     def checked(self) -> tuple[TileMemory, ...]:

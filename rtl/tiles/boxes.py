@@ -1,6 +1,6 @@
 """The affine address generator's outer half: for each tile of a job, the box of each tensor that it touches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
@@ -110,35 +110,49 @@ class Boxes(wiring.Component):
             with m.If(~inside.none & ~(constants.dense & (n == inner))):
                 m.d.comb += [side.skip.eq(inside[f"skip{n}"]), side.last.eq(inside[f"last{n}"])]
         skip, last = inside[f"skip{inner}"], inside[f"last{inner}"]
+        length = weighted_sum([(last, size), (skip, -size)], size)[: memory.row_bytes.bit_length()]
         with m.If(~inside.none):
             m.d.comb += run.address.eq(corner)
             with m.If(constants.dense):
                 m.d.comb += [
                     run.address.eq(corner + weighted_sum([(skip, size)])),
-                    run.length.eq(weighted_sum([(last, size), (skip, -size)], size)),
+                    run.length.eq(length),
                     run.tag.place.eq(Mux(half, memory.half, 0) + skip),
                 ]
+                self._join_rows(m, memory, box, inside, length)
         return delay(m, box.as_value(), 1, f"{name}_box")
+
+    def _join_rows(self, m: Module, memory: TileMemory, box: data.View, inside: data.View, length: Value) -> None:
+        """Makes one run of rows that touch, as `TileMemory.row_side` describes."""
+        if (side := memory.row_side) is None:
+            return
+        settings, name, offset = self.settings, memory.flow.name, self.settings.tiling.bus.offset_bits
+        *strides, _ = (settings.side_stride(memory, n) for n in range(len(memory.pitches)))
+        stride, is_short = strides[side][: len(length)], strides[side][len(length) :] == 0
+        ragged = Cat(x[:offset] for x, extent in zip(strides, memory.extents, strict=False) if extent > 1)
+        unpadded = settings.derive(f"{name}_unpadded", strides[side] == memory.pitches[side] * memory.element_bytes)
+        in_words = settings.derive(f"{name}_in_words", is_short & (ragged == 0))
+
+        skip, last = inside[f"skip{side}"], inside[f"last{side}"]
+        further = (last - skip)[: len(last)]
+        with m.If((length == stride) & (unpadded | (in_words & (box.run.address[:offset] == 0)))):
+            m.d.comb += [
+                box.run.tag.joined.eq(1),
+                # Shifts and adds, which leave the multipliers to the PEs.
+                box.run.length.eq(sum((Mux(bit, stride, 0).shift_left(n) for n, bit in enumerate(further)), stride)),
+                box.sides[f"side{len(strides) - side}"].last.eq(skip),
+            ]
 
 
 class _Constants:
-    """For one memory, what stays the same through a job. Addresses wrap, so a step back is a large step on."""
+    """For one memory, what stays the same through a job."""
 
     def __init__(self, memory: TileMemory, digits: Sequence[Digit], settings: Settings) -> None:
-        name, bits, sides = memory.flow.name, settings.tiling.bus.address_bits, range(len(memory.pitches))
-
-        def distance(label: str, terms: Callable[[Box], Sequence[tuple[Value, int]]]) -> Signal:
-            return settings.derive(
-                f"{name}_{label}", settings.of_box(memory, lambda box: weighted_sum(terms(box))), bits
-            )
-
-        def stride(n: int) -> Signal:
-            return distance(
-                f"pitch{n}", lambda box: [(settings.stride(memory, x), k) for x, k in box.dimensions[n].axes]
-            )
+        name, sides = memory.flow.name, range(len(memory.pitches))
 
         def step(digit: Digit) -> Signal:
-            return distance(
+            return settings.distance(
+                memory,
                 f"{digit.loop}_step",
                 lambda box: [(self.strides[n], box.dimensions[n].factor(digit.loop) * digit.weight) for n in sides],
             )
@@ -161,9 +175,9 @@ class _Constants:
                 settings.of_box(memory, lambda box: box.dimensions[n].extent),
             )
 
-        self.strides = [stride(n) for n in sides]
+        self.strides = [settings.side_stride(memory, n) for n in sides]
         self.steps: dict[int, Value] = {n: step(x) for n, x in enumerate(digits) if memory.flow.access.uses(x.loop)}
-        self.corner = distance("first_corner", corner)
+        self.corner = settings.distance(memory, "first_corner", corner)
         self.dense = settings.derive(f"{name}_dense", self.strides[-1] == memory.element_bytes)
         self.sides = [side(n) for n in sides]
         self.starts_outside = [

@@ -14,7 +14,7 @@ from ropewalk.rtl.tiles.boxes import inside_layout
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.streams import beat_digits
-from ropewalk.spacetime.tiling import TileMemory
+from ropewalk.spacetime.tiling import SLICES_AHEAD, TileMemory
 
 
 class _Buffer(wiring.Component):
@@ -64,12 +64,26 @@ class _Buffer(wiring.Component):
         before = slot.offset[exact_log2(self.memory.element_bytes) :]
         place = Signal(bits, reset_less=True)
         with m.If(moves):
-            m.d.sync += place.eq(Mux(slot.first, slot.tag.place - before, place + self.per_word))
+            step = self._word_step(m, slot, bits)
+            m.d.sync += place.eq(Mux(slot.first, slot.tag.place - before, place + step))
         return place
+
+    def _word_step(self, m: Module, slot: data.View, bits: int) -> Value | int:
+        """The places from a run's last word to this one. Between joined rows, that passes the rest of the pitch."""
+        memory, bus = self.memory, self.settings.tiling.bus
+        if memory.row_side is None or memory.row_bytes < bus.bytes:
+            return self.per_word
+        stride = self.settings.side_stride(memory, memory.row_side)[: memory.row_bytes.bit_length()]
+        gap = memory.pitches[memory.row_side] - stride[exact_log2(memory.element_bytes) :]
+        jump = self.settings.derive(f"{memory.flow.name}_jump", gap + self.per_word, bits)
+        words = stride[bus.offset_bits :]
+        left = Signal(len(words), name="words_left", reset_less=True)
+        m.d.sync += left.eq(Mux(slot.first | (left == 1), words, left - 1))
+        return Mux(slot.tag.joined & (left == 1), jump, self.per_word)
 
 
 class InputBuffer(_Buffer):
-    """Takes a word on every cycle, and gives a beat on every cycle while a box is whole."""
+    """Takes a word on every cycle, and gives a beat on every cycle while the box, or enough of it, has arrived."""
 
     def __init__(self, memory: TileMemory, settings: Settings, word: data.StructLayout) -> None:
         members = {
@@ -104,7 +118,7 @@ class InputBuffer(_Buffer):
             elements = [Mux(real, element, 0) for real, element in zip(within, elements, strict=True)]
         m.d.comb += [
             self.ready.eq(_halves(m, "free", 2, gained=emptied, used=self.grant)),
-            walk.ready.eq(advance & whole),
+            walk.ready.eq(advance & (whole | self._slice_arrived(m, walk, half, whole, filled))),
             banks.advance.eq(advance),
             banks.read_address.eq(held(m, self._beat_place(walk, half, bits), advance, 1, "beat_place")),
             beats.i.valid.eq(held(m, walk.moves, advance, 1 + READ_STAGES, "reading", reset=True)),
@@ -112,6 +126,19 @@ class InputBuffer(_Buffer):
         ]
         wiring.connect(m, beats.o, wiring.flipped(self.o))
         return m
+
+    def _slice_arrived(self, m: Module, walk: Walk, half: Value, whole: Value, filled: Value) -> Value | int:
+        """Whether the beat can be read from a box that is not yet whole. All places before a run's have arrived."""
+        memory, place = self.memory, self.i.payload.slot.tag.place
+        if (level := self.settings.tiling.sliced_level(memory)) is None:
+            return 0
+        pitch = walk.digits[level].weight * memory.pitches[0]
+        arriving = Signal(range(2 * memory.half))
+        with m.If(self.i.valid):
+            m.d.sync += arriving.eq(Mux(filled, 0, place))
+        reading = walk.follow("slice", len(arriving), {level: pitch})
+        needed = reading + Mux(half, memory.half + SLICES_AHEAD * pitch, SLICES_AHEAD * pitch)
+        return delay(m, ~whole & (arriving >= needed), 1, "slice_arrived", reset=True)
 
     def _within(self, m: Module, walk: Walk, half: Value, advance: Value) -> Value:
         """For each element of a beat, a stage later, whether it lies in the tensor."""

@@ -11,10 +11,12 @@ from ropewalk.spacetime.tiling import TileMemory
 
 
 def row_layout(bus: Bus, memories: tuple[TileMemory, ...]) -> data.StructLayout:
-    """A run whose tag says which tile memory it belongs to, and where its first element lies there."""
+    """A run whose tag says which tile memory it belongs to, where its first element lies there, and whether it
+    is several rows `joined`.
+    """
     place = range(max(2 * memory.half for memory in memories))
-    tag = data.StructLayout({"memory": range(len(memories)), "place": place, "ends_box": 1})
-    return run_layout(bus, longest=max(x.extents[-1] * x.element_bytes for x in memories), tag=tag)
+    tag = data.StructLayout({"memory": range(len(memories)), "place": place, "joined": 1, "ends_box": 1})
+    return run_layout(bus, longest=max(x.longest_run for x in memories), tag=tag)
 
 
 def box_layout(bus: Bus, memories: tuple[TileMemory, ...]) -> data.StructLayout:

@@ -1,6 +1,7 @@
 """What the address generators derive from a job's registers. These hold still while it runs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
@@ -39,6 +40,7 @@ class Settings:
             for values in tiling.variants
         )
         self.variant = self.derive("variant", Cat(matches))
+        self.side_stride = cache(self._side_stride)
         self.spans = [self._span(memory) for memory in tiling.checked]
 
     def derive(self, name: str, value: Value, shape: Shape | int | None = None) -> Signal:
@@ -58,6 +60,17 @@ class Settings:
 
     def stride(self, memory: TileMemory, axis: int) -> Value:
         return self.job[f"{memory.flow.access.tensor}_stride{axis}"]
+
+    def distance(self, memory: TileMemory, name: str, terms: Callable[[Box], Sequence[tuple[Value, int]]]) -> Signal:
+        """A weighted sum of bytes. Addresses wrap, so a step back is a large step on."""
+        total = self.of_box(memory, lambda box: weighted_sum(terms(box)))
+        return self.derive(f"{memory.flow.name}_{name}", total, self.tiling.bus.address_bits)
+
+    def _side_stride(self, memory: TileMemory, side: int) -> Signal:
+        """The bytes of one step along a side of the box."""
+        return self.distance(
+            memory, f"pitch{side}", lambda box: [(self.stride(memory, x), k) for x, k in box.dimensions[side].axes]
+        )
 
     def last_index(self, memory: TileMemory, axis: int, index: Callable[[Box], Affine]) -> Value:
         """The greatest that `index` may be: by the tensor's given shape, or else by the bounds."""

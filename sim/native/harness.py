@@ -34,7 +34,8 @@ class NativeBuild:
         self, folder: Path, jobs: int, budget: int, timing: MemoryTiming, *, progress: int | None = None
     ) -> Record:
         """Runs the jobs in `folder`, for about twice `budget` cycles at most. `progress` is the length of a bar."""
-        command = [str(x) for x in (self.program, jobs, deadline(budget), timing.latency, timing.bandwidth)]
+        memory = (timing.latency, timing.bandwidth, timing.bursts or 0)
+        command = [str(x) for x in (self.program, jobs, deadline(budget), *memory)]
         log = folder / LOG_FILE
         with progress_bar(progress) as advance:
             run_tool("the simulation failed", command, log, progress=advance)

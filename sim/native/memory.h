@@ -20,6 +20,8 @@ struct Memory {
 
     uint64_t latency = 1;
     double bandwidth = 1;
+    // The most in flight each way.
+    size_t bursts = SIZE_MAX;
     // Sorted page numbers, and those pages end to end.
     std::vector<uint64_t> pages;
     std::vector<uint8_t> bytes;
@@ -34,9 +36,11 @@ struct Memory {
         bool turn = credit >= 1;
         credit -= turn;
 
-        top.m_axi_arready = 1;
-        top.m_axi_awready = waits != ADDRESS_FOR_DATA || (writes.empty() && (top.m_axi_wvalid || !beats.empty()));
-        top.m_axi_wready = turn && (waits != DATA_FOR_ADDRESS || !writes.empty()) &&
+        bool full = writes.size() + answers.size() >= bursts;
+        top.m_axi_arready = reads.size() < bursts;
+        top.m_axi_awready =
+            !full && (waits != ADDRESS_FOR_DATA || (writes.empty() && (top.m_axi_wvalid || !beats.empty())));
+        top.m_axi_wready = turn && ((waits != DATA_FOR_ADDRESS && !full) || !writes.empty()) &&
                            (waits != WRITES_FOR_READS || reads.empty());
         top.m_axi_bvalid = !answers.empty() && answers.front().due <= now;
         if (top.m_axi_bvalid) {
@@ -58,7 +62,7 @@ struct Memory {
     }
 
     void sample(const Vtop& top, uint64_t now) {
-        if (top.m_axi_arvalid) {
+        if (top.m_axi_arvalid && top.m_axi_arready) {
             ar.insert(ar.end(), {top.m_axi_araddr, top.m_axi_arlen, top.m_axi_arsize, top.m_axi_arburst});
             reads.push_back({word_of(top.m_axi_araddr), top.m_axi_arlen + 1u, top.m_axi_arid, now + latency});
         }

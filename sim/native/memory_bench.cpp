@@ -1,4 +1,5 @@
-// Runs the jobs in the current folder on an accelerator. Arguments: jobs, deadline in cycles, latency, bandwidth.
+// Runs the jobs in the current folder on an accelerator.
+// Arguments: jobs, deadline in cycles, and the memory's latency, bandwidth and bursts in flight (0 for any number).
 #include "system.h"
 
 static void save_trace(const Memory& memory, size_t job) {
@@ -45,6 +46,7 @@ int main(int, char** arguments) {
             system.memory = Memory();
             system.memory.latency = std::stoull(arguments[3]);
             system.memory.bandwidth = std::stod(arguments[4]);
+            if (size_t bursts = std::stoull(arguments[5])) system.memory.bursts = bursts;
             run_job(system, job, record);
         }
         for (int n = 0; n < AFTERWARDS; n++) system.tick();

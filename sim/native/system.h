@@ -62,7 +62,7 @@ class System : public Clocked {
   private:
     enum Access { NOTHING, WRITE, READ } awaited = NOTHING;
     uint32_t response = 0, word = 0;
-    Steady aw{"m_axi_aw"}, w{"m_axi_w"};
+    Steady ar{"m_axi_ar"}, aw{"m_axi_aw"}, w{"m_axi_w"};
 
     void complete(Access access, uint32_t offset) {
         top.s_axil_bready = top.s_axil_rready = 1;
@@ -74,6 +74,9 @@ class System : public Clocked {
     }
 
     void check_rules() {
+        ar.check(top.m_axi_arvalid, top.m_axi_arready, top.m_axi_arid, top.m_axi_araddr, top.m_axi_arlen,
+                 top.m_axi_arsize, top.m_axi_arburst, top.m_axi_arlock, top.m_axi_arcache, top.m_axi_arprot,
+                 top.m_axi_arqos);
         aw.check(top.m_axi_awvalid, top.m_axi_awready, top.m_axi_awid, top.m_axi_awaddr, top.m_axi_awlen,
                  top.m_axi_awsize, top.m_axi_awburst, top.m_axi_awlock, top.m_axi_awcache, top.m_axi_awprot,
                  top.m_axi_awqos);

@@ -78,7 +78,7 @@ class Copier(MemoryDesign):
         self.registers = RegisterMap((*sizes, *where))
         self.hardware = (self.bus, self.registers, Path(__file__).read_text())
 
-    def explain(self) -> NoReturn:
+    def explain(self, timing: object = None) -> NoReturn:
         raise TypeError("a copier has no config to explain")
 
     picture = explain

@@ -120,6 +120,7 @@ def _accelerator(design: MemoryDesign, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("ragged sizes", jobs)
     yield _refusals(design, jobs[0])
     yield _errors(design, jobs[0], 0)
+    yield Scenario("one burst in flight", jobs[1:4], injections=[None] * 3, timing=MemoryTiming(9, bursts=1))
     yield Scenario(
         "scattered tensors under stalls", jobs, [scattered(design, x) for x in jobs], stall=0.4, reset_at=300
     )

@@ -167,3 +167,29 @@ def test_a_fresh_process_reads_bfloat16_and_an_integer_job_never_loads_that_type
 def test_reports_and_descriptions_name_their_kind(cli, config, labels):
     for keys in (cli("explain", config, "--json").json, describe(load_design(config))):
         assert (keys["kind"], keys["interface"]) == labels
+
+
+def test_version_and_help(cli):
+    assert re.fullmatch(r"ropewalk \d+\.\d+\.\d+\n", cli("--version").out)
+    commands = cli("--help").out.partition("Commands:")[2]
+    assert re.findall(r"^  (\w+)", commands, re.M)[3:9] == ["explain", "sim", "run", "model", "emit", "synth"]
+    assert "..." not in commands + cli("encoding", "--help").out.partition("Commands:")[2]
+
+
+def test_explain_and_run_take_a_limit_on_bursts(cli):
+    design = [*SMALL, "--set", "interface=axi", "--set", "bus.width=32"]
+    free, limited = (cli("explain", *design, *x, "--json") for x in ([], ["--memory-bursts", 1]))
+    assert (free.json["memory_bursts"], limited.json["memory_bursts"]) == (None, 1)
+    assert "at most 1 bursts in flight" in limited.err
+    assert cli("run", *design, "--memory-bursts", 1, "--json").json["cycles"] == pytest.approx(
+        limited.json["cycles"], 0.05
+    )
+    assert limited.json["cycles"] > free.json["cycles"] + 40
+    assert "interface: axi" in cli("explain", *SMALL, "--memory-bursts", 1).err
+    assert "give 1 to" in cli("explain", *design, "--memory-bursts", 0).err
+
+
+def test_explain_describes_a_sequencer_in_words(cli):
+    text = cli("explain", "system", "--set", "sequencer.divider=false").out
+    assert "4,096 instructions" in text and "8 ttl pins, a multiplier, signed arithmetic" in text
+    assert "True" not in text

@@ -72,3 +72,16 @@ def test_bad_options_are_refused_and_nothing_is_written(cli, arguments, cause):
     outcome = cli("explore", "gemm", "--pes", 4, *arguments)
     assert (outcome.status, [path.name for path in Path().iterdir()]) == (2, ["taken"])
     assert cause in outcome.err
+
+
+def test_it_ranks_designs_behind_the_given_memory_and_shows_progress(cli, monkeypatch):
+    monkeypatch.setattr("ropewalk.explore.search._EFFORT", 200)
+    Path("net.csv").write_text(TOPOLOGY)
+    free = cli("explore", "net.csv", *SMALL, "--json").json["designs"][0]
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    outcome = cli("explore", "net.csv", *SMALL, "--memory-bursts", 1, "--json")
+    best = outcome.json["designs"][0]
+    assert "screening grids" in outcome.err
+    explained = [cli("explain", x["config"], "--memory-bursts", 1, "--json").json["cycles"] for x in (best, free)]
+    assert free["layers"][0]["cycles"] < best["layers"][0]["cycles"] == explained[0] <= explained[1]

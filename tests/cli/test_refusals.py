@@ -160,3 +160,17 @@ def test_one_bad_destination_stops_both_files(cli):
 def test_a_refusal_under_json_is_an_object_too(cli):
     outcome = cli("sim", "gemm", "--stall", "1", "--json")
     assert (outcome.status, outcome.json["error"]) == (2, outcome.err.strip())
+
+
+@pytest.mark.parametrize(("taps", "blamed"), [(4, "up.yaml: kernel.body"), (2, "p: 4, i: 2), the config is refused")])
+def test_an_output_that_two_loops_write_is_the_configs_fault(cli, taps, blamed):
+    Path("up.yaml").write_text(f"""
+        name: up
+        kernel:
+          loops: {{t: 3, o: 2, p: {taps}, i: 2}}
+          body: Y[2*t + p, o] += X[t, i] * W[o, p, i]
+          types: {{X: int8, W: int8, Y: int32}}
+        spacetime: {{space: {{o: 2}}}}
+    """)
+    np.savez("in.npz", X=np.ones((3, 2)), W=np.ones((2, 4, 2)))
+    assert_refused(cli("sim", "up.yaml", "--input", "in.npz"), blamed, "becomes Y[u, r] += X[u - q] * W[2*q + r]")

@@ -59,6 +59,44 @@ def test_tensors_are_used_where_they_lie(places):
     check(design, [sized(design, 9, 13, 11)], "native", places=[{x: Place(*at) for x, at in places.items()}])
 
 
+@pytest.mark.parametrize("bursts", [1, 2, 8])
+def test_the_model_follows_a_limit_on_bursts_in_flight(bursts):
+    design = matmul()
+    jobs = [sized(design, 32, 24, 40), sized(design, 24, 8, 8)]
+    free, limited = (check(design, jobs, "native", timing=MemoryTiming(bursts=x)).jobs[0] for x in (None, bursts))
+    # Each row of a box is a burst of two beats.
+    assert limited.cycles >= max(free.bytes_read // 8 * 42 // bursts, free.cycles)
+    assert ("bursts are too short" in limited.bottleneck) == (bursts < 8)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "address", "joined"),
+    [((64, 8, 8), 0x1000, True), ((64, 8, 8), 0x1001, False), ((64, 4, 4), 0x1000, True), ((64, 8, 7), 0x1000, False)],
+    ids=["whole rows", "rows that share words", "short rows of whole words", "ragged rows"],
+)
+def test_rows_that_touch_move_in_one_burst(sizes, address, joined):
+    design, (_, j, k) = matmul(), sizes
+    places = {"A": Place(address, (k, 1)), "B": Place(0x2001, (j, 1)), "C": Place(0x3000, (4 * j, 4))}
+    result = check(design, [sized(design, *sizes)], "native", places=[places], timing=MemoryTiming(200, bursts=1))
+    assert (result.jobs[0].cycles < 64 * 200 / 4) == joined
+
+
+def test_the_array_starts_on_a_box_that_is_still_arriving():
+    tiles = {"tile": {"i": 4, "j": 4, "k": 32}, "latency": {"i": 2, "j": 2}}
+    design = array(preset(3, 2, 2) | tiles, {"i": 4, "j": 8, "k": 32}, bus={"width": 32})
+    jobs = [sized(design, 4, 8, 32), sized(design, 7, 9, 67), sized(design, 3, 5, 2)]
+    fast, slow = (check(design, jobs, "native", timing=MemoryTiming(2, x)).jobs[0].cycles for x in (1, 0.5))
+    # A's 32 beats and the last 16 of C take twice as long. B's 32 hide behind the work on its first rows.
+    assert slow - fast < 32 + 16 + 16
+    check(design, jobs, stall=0.5)
+
+
+def test_default_tiles_give_long_bursts():
+    design = ropewalk.load_design("gemm_axi")
+    job = sized(design, 128, 128, 128)
+    assert design.predict(job, design.places(job), MemoryTiming(bursts=8)).cycles <= 9800
+
+
 def test_an_input_is_read_once_for_each_tile_that_it_does_not_depend_on():
     design = matmul()
     many, one = check(design, [sized(design, 32, 24, 40), sized(design, 8, 8, 8)], "native").jobs

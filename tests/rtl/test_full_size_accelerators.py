@@ -1,9 +1,10 @@
 """Accelerators at the sizes that the manual quotes."""
 
+import numpy as np
 import pytest
 from support import check
 
-from ropewalk import load_design
+from ropewalk import MemoryTiming, load_design
 
 pytestmark = pytest.mark.regress
 
@@ -20,6 +21,12 @@ def test_a_large_product_keeps_the_array_busy(preset):
     design = load_design("gemm_axi", [f"spacetime={{preset: {preset}, shape: [16, 16]}}"])
     assert design.explain()["on_chip_bytes"] <= 64 * 1024
     assert check(design, simulator="native").jobs[0].utilization >= 0.98
+
+
+def test_a_small_product_needs_few_bursts_in_flight():
+    design = load_design("gemm_axi")
+    job = design.random_job(np.random.default_rng(0), bounds=dict.fromkeys("ijk", 128))
+    assert check(design, [job], "native", timing=MemoryTiming(bursts=8)).jobs[0].cycles <= 9800
 
 
 def test_a_convolution_keeps_the_array_busy():

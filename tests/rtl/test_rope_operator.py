@@ -194,7 +194,9 @@ def test_a_job_that_makes_no_sense_is_refused_before_any_access(registers, statu
     assert (result.jobs[0].bytes_read, result.jobs[0].bytes_written) == (0, 0)
 
 
-@pytest.mark.parametrize("timing", [MemoryTiming(), MemoryTiming(1), MemoryTiming(150, 0.4)], ids=str)
+@pytest.mark.parametrize(
+    "timing", [MemoryTiming(), MemoryTiming(1), MemoryTiming(150, 0.4), MemoryTiming(bursts=8)], ids=str
+)
 def test_random_jobs(timing):
     run_cases(DESIGN, [random_case(DESIGN, 100 * timing.latency + n, longest=300) for n in range(20)], timing=timing)
 

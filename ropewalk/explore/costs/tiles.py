@@ -46,6 +46,9 @@ def addresses(tiling: Tiling, memories: Sequence[TileMemory], loops: Sequence[st
     for memory in memories:
         sides = memory.boxes[0].dimensions
         cost += registers(3 * address)
+        if memory.row_side is not None:
+            # Joining rows: a product, and two tests of the stride.
+            cost += Cost(2 * bits_for(memory.row_bytes) * bits_for(memory.extents[memory.row_side]) + address / 2, 12)
         for side in sides:
             terms = len(side.index.terms)
             # Its pitch, in the settings and in the box; where the tile starts on it, and how much of it is left.
@@ -70,6 +73,8 @@ def walk(tiling: Tiling, memory: TileMemory) -> Cost:
     moving = sum(1 for x in digits if x.extent and flow.access.uses(x.loop)) + of_output * mapping.drains
     place = bits_for(2 * memory.half)
     cost = _BUFFER + odometer(digits) + Cost(place * (2 + 1.8 * moving), place * (2 + 0.8 * moving))
+    if tiling.sliced_level(memory) is not None:
+        cost += Cost(4 * place, 2 * place)
     if memory.padded:
         lanes = memory.boxes[0].lanes
         for n, extent in enumerate(memory.extents):
@@ -113,8 +118,8 @@ def _rotators(
 
 def _run_bits(memories: Sequence[TileMemory]) -> int:
     """A run's length and tag."""
-    longest = max(memory.extents[-1] * memory.element_bytes for memory in memories)
-    return longest.bit_length() + bits_for(max(2 * memory.half for memory in memories)) + bits_for(len(memories)) + 1
+    longest = max(memory.longest_run for memory in memories)
+    return longest.bit_length() + bits_for(max(2 * memory.half for memory in memories)) + bits_for(len(memories)) + 2
 
 
 def _signed_digits(factor: int) -> int:
