@@ -1,6 +1,7 @@
 """Imported configs against transformers itself. `make regress` runs this file; with -s it prints the differences."""
 
 import copy
+import re
 from importlib import import_module
 
 import numpy as np
@@ -8,17 +9,41 @@ import pytest
 import torch
 from model_configs import LLAMA, LONGROPE, SCALINGS, YARN, sample, written
 from support import check
-from transformers import AutoConfig
+from transformers import CONFIG_MAPPING, AutoConfig, AutoModel
 
 import ropewalk
+from ropewalk.config.importers import import_file
 from ropewalk.config.importers.model_families import FAMILIES
 from ropewalk.dtypes import BF16, F16, F32
+from ropewalk.errors import InputError
+from ropewalk.explore.readers import load_workload
 from ropewalk.models.tables import attention_factor, frequencies, rope_tables
 
 MODELS = ["deepseek-v3", "gpt-j-6b", "gpt-oss-20b", "llama-3.1-8b", "phi-4-multimodal-longrope", "pythia-70m"]
 MODELS += ["qwen3-0.6b", "qwen3.5-27b", "smollm2-135m-instruct"]
 LENGTHS = [256, 257, 4096, 4097, 131072]
 TORCH_TYPES = {F32: torch.float32, F16: torch.float16, BF16: torch.bfloat16}
+PLAIN = {"rope_type": "default", "rope_theta": 50.0}
+ROTATING = [name for name, family in FAMILIES.items() if family.style]
+# What these families need beside two sizes, before transformers accepts them.
+NEEDED = {
+    "granitemoehybrid": {"position_embedding_type": "rope"},
+    "glm4v": {"partial_rotary_factor": 0.5},
+    "glm_ocr": {"partial_rotary_factor": 0.5},
+    "glm5_next": {"num_key_value_heads": 8},
+}
+# Transformers' default sizes for these do not make a model.
+SIZES = {
+    "ministral": {"head_dim": 128},
+    "nemotron": {"num_key_value_heads": 8},
+    "glm4_moe": {"head_dim": 128},
+    "deepseek_v2": {"num_experts_per_tok": 6},
+}
+
+
+def own_name(family):
+    """What transformers calls the family's text model. Phi-4-multimodal's file names the code published with it."""
+    return f"{family}_text" if f"{family}_text" in CONFIG_MAPPING else family.replace("phi4mm", "phi4_multimodal")
 
 
 class Theirs:
@@ -26,8 +51,7 @@ class Theirs:
 
     def __init__(self, document):
         keys = copy.deepcopy(document)
-        # Phi-4-multimodal's file names the code published with it, which transformers has under another name.
-        model_type = keys.pop("model_type").replace("phi4mm", "phi4_multimodal")
+        model_type = keys.pop("model_type") if "text_config" in keys else own_name(keys.pop("model_type"))
         self.config = AutoConfig.for_model(model_type, **keys).get_text_config()
         self.code = import_module(type(self.config).__module__.replace(".configuration_", ".modeling_"))
 
@@ -38,12 +62,20 @@ class Theirs:
     def waves(self, positions, dtype=torch.float32):
         """What the model hands to its apply function, and the module that made it."""
         if hasattr(self.code, "create_sinusoidal_positions"):
-            table = self.code.create_sinusoidal_positions(int(positions.max()) + 1, self.config.rotary_dim)
-            return table[positions][None].to(dtype).chunk(2, -1)[::-1], None
+            self.config.n_positions = int(positions.max()) + 1
+            return self.module()(torch.zeros(1, dtype=dtype), torch.tensor(positions)[None])[::-1], None
         module, ids = self.module(), torch.tensor(positions)[None]
-        layer = ["full_attention"] if "full_attention" in self.config.rope_parameters else []
+        layer = [name for name in ("full_attention", "sliding_attention") if self.config.rope_parameters.get(name)][:1]
         ids = ids.expand(3, 1, -1) if hasattr(module, "mrope_section") else ids
         return module(torch.zeros(1, dtype=dtype), ids, *layer), module
+
+    def tables(self, positions, pairs):
+        """sin and cos in f32, with one column for each pair."""
+        waves, _ = self.waves(positions)
+        cos, sin = (waves.real, waves.imag) if torch.is_tensor(waves) else waves
+        # Some families repeat each column, and others the whole row.
+        columns = slice(0, None, 2) if torch.equal(sin[..., 0], sin[..., 1]) else slice(pairs)
+        return sin[0, :, columns].numpy(), cos[0, :, columns].numpy()
 
     def rotate(self, x, positions):
         """x is [seq, heads, head_dim]. Each model's attention cuts out the part that rotates in its own way."""
@@ -58,7 +90,7 @@ class Theirs:
             y[None] = code.apply_rotary_emb(x[None], x[None], waves)[0]
         elif self.config.model_type == "deepseek_v2":
             part[:] = code.apply_rotary_emb(part, part, waves)[0]
-        elif getattr(self.config, "rope_interleave", False):
+        elif hasattr(code, "apply_rotary_pos_emb_interleave") and getattr(self.config, "rope_interleave", True):
             # It leaves the pairs' first elements before their second ones, in queries and keys alike.
             halves = code.apply_rotary_pos_emb_interleave(part, part, *waves)[0].chunk(2, -1)
             part[..., 0::2], part[..., 1::2] = halves
@@ -135,9 +167,84 @@ def compare_rotation(document, folder):
     assert ours == pytest.approx(Theirs(document).rotate(x, positions).numpy(), abs=2e-4)
 
 
-@pytest.mark.parametrize("model_type", FAMILIES)
-def test_each_family_s_pairing_and_defaults(model_type, tmp_path):
-    compare_rotation({"model_type": model_type, "hidden_size": 1024, "num_attention_heads": 8}, tmp_path)
+def smallest_file(family):
+    return {"model_type": family, "hidden_size": 1024, "num_attention_heads": 8} | NEEDED.get(family, {})
+
+
+@pytest.mark.parametrize("family", ROTATING)
+def test_each_family_s_pairing_and_defaults(family, tmp_path):
+    compare_rotation(smallest_file(family), tmp_path)
+
+
+def rotate_on_their_tables(config, theirs, x, positions):
+    """The golden model on torch's sines, which differ from ours in the last bit of an f32."""
+    design = ropewalk.build_design(config)
+    tables = theirs.tables(positions, (config.rope.rotary_dim or config.rope.head_dim) // 2)
+    sin, cos = (table.astype(design.spec.dtype.storage) for table in tables)
+    job = design.job({"x": x.float().numpy(), "pos_ids": np.arange(len(positions)), "sin": sin, "cos": cos})
+    return job.expected().astype(np.float32)
+
+
+@pytest.mark.parametrize("element", TORCH_TYPES, ids=lambda element: element.name)
+@pytest.mark.parametrize("family", ROTATING)
+def test_each_family_is_bit_for_bit_or_differs_as_import_says(family, element, tmp_path):
+    document = smallest_file(family) | {"dtype": str(TORCH_TYPES[element]).removeprefix("torch.")}
+    imported, theirs = import_file(written(document, tmp_path)), Theirs(document)
+    rope, positions = imported.config.rope, np.arange(0, 4096, 16)
+    x = torch.randn(len(positions), 4, rope.head_dim, generator=torch.Generator().manual_seed(0))
+    x = x.to(TORCH_TYPES[element])
+    ours = rotate_on_their_tables(imported.config, theirs, x, positions)
+    wanted = theirs.rotate(x, positions).float().numpy()
+    if warning := "".join(note for note in imported.notes if note.startswith("NOT BIT FOR BIT")):
+        share, most = map(float, re.findall(r"([\d.]+)%", warning))
+        part = slice(rope.rotary_offset, rope.rotary_offset + (rope.rotary_dim or rope.head_dim))
+        shape, axis = ((-1, 2), -1) if rope.style == "gptj" else ((2, -1), -2)
+        error, pairs = (values[..., part].reshape(*x.shape[:2], *shape) for values in (ours - wanted, wanted))
+        changed = 100 * np.mean(error != 0)
+        largest = 100 * np.max(np.abs(error) / np.linalg.norm(pairs, axis=axis, keepdims=True))
+        print(f"{family} {element.name}: {changed:.1f}% differ, by at most {largest:.3f}% of their pair's length")
+        assert changed == pytest.approx(share, abs=4)
+        assert 0.9 * most < largest <= most
+        # The note's remedy.
+        in_f32 = ropewalk.import_config(written(document | {"dtype": "float32"}, tmp_path))
+        ours = rotate_on_their_tables(in_f32, theirs, x, positions)
+    assert np.count_nonzero(ulps(ours, wanted, element)) == 0
+
+
+@pytest.mark.parametrize("family", ROTATING)
+def test_each_family_s_far_tables_are_ours_or_differ_as_import_says(family, tmp_path):
+    imported, theirs = import_file(written(smallest_file(family), tmp_path)), Theirs(smallest_file(family))
+    rope, positions = imported.config.rope, np.arange(499_900, 500_001)
+    size = rope.rotary_dim or rope.head_dim
+    ours, wanted = rope_tables(positions, size, rope.theta, F32, rope.scaling), theirs.tables(positions, size // 2)
+    largest = np.abs(np.stack(ours) - np.stack(wanted)).max(axis=(0, 1))
+    if warning := "".join(note for note in imported.notes if note.startswith("OTHER TABLES")):
+        print(f"{family}: the tables differ by at most {largest.max():.4f}")
+        most = float(re.search(r"up to ([\d.]+)", warning)[1])
+        assert 0.9 * most < largest.max() <= most
+    else:
+        # A few frequencies differ in their last bit, which grows with the position; compare_tables bounds that.
+        assert np.mean(largest <= 2**-22) >= 0.9
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in ROTATING])
+def test_the_other_families_have_no_rope(family, tmp_path):
+    document = smallest_file(family)
+    assert not [name for name in vars(Theirs(document).code) if re.fullmatch(r"(?!.*Vision).*RotaryEmbedding", name)]
+    with pytest.raises(InputError, match=r"does not use RoPE|no RoPE settings"):
+        ropewalk.import_config(written(document, tmp_path))
+
+
+@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.mlp])
+def test_each_family_s_layers_hold_the_model_s_weights(family, tmp_path):
+    config = AutoConfig.for_model(own_name(family), **SIZES.get(family, {}))
+    with torch.device("meta"):
+        weights = dict(AutoModel.from_config(config).named_parameters())
+    matrices = [w for name, w in weights.items() if w.ndim > 1 and not re.search("bias|conv1d|_embed\\.|wpe", name)]
+    config.save_pretrained(tmp_path)
+    # So many tokens reach every expert. The output head is as large as the embedding.
+    layers = [x for x in load_workload(tmp_path / "config.json", tokens=1001).layers if "attention" not in x.name]
+    assert sum(x.loops["o"] * x.loops["i"] * x.repeats for x in layers) == sum(w.numel() for w in matrices)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +252,9 @@ def test_each_family_s_pairing_and_defaults(model_type, tmp_path):
     [
         {"model_type": "deepseek_v3", "rope_interleave": False},
         {"model_type": "gemma3_text", "rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+        {"model_type": "qwen2_vl", "rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}},
+        {"model_type": "qwen2_5_vl", "rope_scaling": YARN | {"mrope_section": [2, 3, 3]}},
+        {"model_type": "ergo", "rope_parameters": {"full_attention": None, "sliding_attention": PLAIN}},
         {"model_type": "olmo3", "rope_scaling": YARN},
         {"model_type": "phi3", "rope_scaling": LONGROPE | {"rope_type": "su"}, "max_position_embeddings": 8192},
         {"rope_scaling": YARN, "original_max_position_embeddings": 64},
@@ -157,11 +267,12 @@ def test_which_key_wins(keys, tmp_path):
     compare_rotation(LLAMA | keys, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["pythia-70m", "gpt-j-6b", "deepseek-v3"])
+@pytest.mark.parametrize("name", ["pythia-70m", "gpt-j-6b", "deepseek-v3", "cohere", "nanochat", "minicpm3"])
 def test_the_simulated_unit_rotates_as_the_model_does_bit_for_bit(name, tmp_path):
-    keys = ropewalk.import_config(written(sample(name), tmp_path)).model_dump()
+    document = smallest_file(name) | {"dtype": "bfloat16"} if name in FAMILIES else sample(name)
+    keys = ropewalk.import_config(written(document, tmp_path)).model_dump()
     keys["rope"]["lanes"] = 1
-    design, theirs = ropewalk.build_design(ropewalk.parse_config(keys)), Theirs(sample(name))
+    design, theirs = ropewalk.build_design(ropewalk.parse_config(keys)), Theirs(document)
     element, positions = design.spec.dtype, np.array([1, 37])
     x = torch.randn(2, 2, design.section.head_dim, generator=torch.Generator().manual_seed(0)).to(TORCH_TYPES[element])
     tensors = {"x": x.float().numpy(), "pos_ids": positions}

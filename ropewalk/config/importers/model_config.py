@@ -5,6 +5,7 @@ import shlex
 from contextlib import nullcontext
 from typing import Any
 
+from ropewalk import limits
 from ropewalk.config.importers.model_keys import (
     FRACTION,
     HEADS,
@@ -18,12 +19,18 @@ from ropewalk.config.importers.model_keys import (
 )
 from ropewalk.config.loader import parse_config
 from ropewalk.config.scaling import KINDS, LONGEST, TRAINED
+from ropewalk.dtypes import element_type
 from ropewalk.errors import InputError, located
 
 Keys = dict[str, Any]
 
 _LANES = 4
 _OUTSIDE_THE_TABLES = {"finetuned": "has no effect", "llama_4_scaling_beta": "scales the queries after the rotation"}
+# These share the pairs among a token's three positions, which for text are equal.
+_MROPE = ("mrope_section", "mrope_interleaved", "interleaved")
+# What rounding the tables costs, as tests/against_transformers.py measures it: the largest change in a value,
+# as a percentage of its pair's length.
+_ROUNDED_TABLES = {"bf16": 0.8, "f16": 0.1}
 
 
 def read_model_config(content: bytes) -> tuple[Keys, list[str]]:
@@ -34,7 +41,7 @@ def read_model_config(content: bytes) -> tuple[Keys, list[str]]:
         model.check_rotary()
         heads_key, heads = model.size(*HEADS)
         unit = {"dtype": _dtype(model, notes), "head_dim": _head_dim(model, notes), "lanes": _LANES}
-        unit |= {"style": _style(model, notes), "shape": {"heads": heads}}
+        unit |= {"style": _style(model, notes), "shape": {"heads": heads}} | _arithmetic(model, unit["dtype"], notes)
         notes.append(f"heads: {heads} for queries, from {heads_key}")
         if model.has("num_key_value_heads") and (key_heads := model.size("num_key_value_heads")[1]) != heads:
             notes.append(f"for keys: --set rope.shape.heads={key_heads}")
@@ -46,6 +53,8 @@ def read_model_config(content: bytes) -> tuple[Keys, list[str]]:
             options = [f"--set {shlex.quote(f'rope.{name}={json.dumps(theirs.get(name))}')}" for name in changed]
             notes.append(f"these tables are for {key}; for {other}: {' '.join(options) or 'the same'}")
     notes += [f"{key}: some layers may not rotate at all" for key in LAYERS_WITHOUT if key in model.given][:1]
+    for key in model.indexer_keys():
+        notes.append(f"{key[: limits.NAME_LENGTH]}: not read; it is for the indexer, which needs a unit of its own")
     return {"rope": unit | tables}, notes
 
 
@@ -72,18 +81,41 @@ def _style(model: ModelKeys, notes: list[str]) -> str:
         if not isinstance(interleaved, bool):
             raise InputError(f"{key}: expected true or false")
         style, source = "gptj" if interleaved else "neox", f"from {key}"
-        if model.is_known and style != model.family.style and INTERLEAVED[0] not in model.family.defaults:
+        if model.family.style and style != model.family.style and INTERLEAVED[0] not in model.family.defaults:
             raise InputError(
                 f"{key}: asks for {style} pairs, but transformers gives {model.model_type} {model.family.style} pairs "
                 "whatever this key says; remove it, and set rope.style to suit the weights"
             )
-    elif model.is_known:
+    elif model.family.style:
         style, source = model.family.style, f"as in every {model.model_type} model"
     else:
         style = "gptj" if model.has("qk_rope_head_dim") else "neox"
         source = f'ASSUMED: the file does not say, and model_type "{model.model_type}" is unknown; check its code'
     notes.append(f"style: {style}, {source}")
     return style
+
+
+def _arithmetic(model: ModelKeys, dtype: str, notes: list[str]) -> Keys:
+    """Where the family's code rounds or turns otherwise than Llama's."""
+    keys: Keys = {}
+    if model.family.inverse:
+        keys["inverse"] = True
+        notes.append(f"inverse: true, as {model.model_type} turns each pair the other way")
+    if model.family.f32:
+        keys["rounding"] = "once"
+        notes.append(f"rounding: once, as {model.model_type} rotates in f32")
+    if model.family.f32 == "tables" and (cost := _ROUNDED_TABLES.get(element_type(dtype).name)):
+        notes.append(
+            f"NOT BIT FOR BIT: transformers keeps {model.model_type}'s sin and cos in f32, so about 25% of "
+            f"rotated values differ, by at most {cost}% of their pair's length; "
+            "for its values, use --set rope.dtype=f32 and round the output"
+        )
+    if model.family.f64_angles:
+        notes.append(
+            f"OTHER TABLES: transformers takes {model.model_type}'s angles in f64, so its sin and cos differ from "
+            "ours by up to 0.016 at position 500,000; for its values, give its sin and cos in the input"
+        )
+    return keys
 
 
 def _layer_types(model: ModelKeys) -> dict[str, Keys]:
@@ -149,11 +181,13 @@ def _rotary_part(model: ModelKeys, head_dim: int, key: str, fraction: Any, notes
 
 def _scaling(model: ModelKeys, parameters: Keys, notes: list[str]) -> Keys:
     """The parameters, with the lengths that transformers takes from the rest of the file."""
-    keys = dict(parameters)
+    # Alone, "interleaved" could as well mean the pairing.
+    sections = _MROPE if "mrope_section" in parameters else _MROPE[:2]
+    keys = {key: value for key, value in parameters.items() if key not in sections}
     for key in keys.keys() & {"rope_type", "type"}:
-        keys[key] = model.family.renamed.get(str(keys[key]), keys[key])
-    if model.family.sections_vanish_on_text:
-        keys = {key: value for key, value in keys.items() if key not in ("mrope_section", "mrope_interleaved")}
+        if (kind := str(keys.pop(key)).lower()) != "mrope":
+            keys[key] = model.family.renamed.get(kind, kind)
+    if model.family.mrope or len(keys) < len(parameters):
         notes.append("mrope_section: TEXT ONLY; image and video tokens have three positions, and need their own tables")
     notes += [f"{key}: not in the tables; it {why}" for key, why in _OUTSIDE_THE_TABLES.items() if keys.pop(key, None)]
     kind = str(keys.get("rope_type", keys.get("type"))).lower()

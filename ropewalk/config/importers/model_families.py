@@ -1,64 +1,92 @@
-"""What a Hugging Face config.json leaves to the model's code: the pairing, and the values of keys left out."""
+"""What a Hugging Face config.json leaves to the model's code: how it rotates, its matrices, and its defaults."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
 class Family:
-    style: str = "neox"
+    # The pairing; None for a model that has no RoPE, or is not known.
+    style: str | None = "neox"
     defaults: dict[str, Any] = field(default_factory=dict)
+    # What a 16-bit model keeps in f32 while it rotates: its products, or its sin and cos as well.
+    f32: Literal["products", "tables"] | None = None
+    f64_angles: bool = False
+    inverse: bool = False
     # Older names of scaling kinds.
     renamed: dict[str, str] = field(default_factory=dict)
     # Scaling is for the layers of full attention; the sliding ones go without.
     plain_sliding_layers: bool = False
-    # Its mrope sections choose among a token's three positions, which for text are equal.
-    sections_vanish_on_text: bool = False
+    # It has mrope sections even if the file names none.
+    mrope: bool = False
+    # "fourfold" is plain, and by default four times as wide as the model. None if the blocks are not known.
+    mlp: Literal["gated", "plain", "fourfold"] | None = "gated"
+    # "hybrid" gates each head's output, and by default has a gated delta rule in three of four blocks.
+    attention: Literal["plain", "latent", "hybrid"] = "plain"
+    # The key for the width of one expert, in a mixture of them.
+    expert_width: str | None = None
 
 
-def _family(style: str = "neox", **defaults: Any) -> Family:
-    return Family(style, defaults)
-
-
-_LATENT = {"qk_nope_head_dim": 128, "qk_rope_head_dim": 64}
-_GPT_OSS = {"rope_type": "yarn", "factor": 32, "truncate": False, "original_max_position_embeddings": 4096}
+_WIDE, _NARROW = "intermediate_size", "moe_intermediate_size"
+_HEAD_128, _HEAD_256 = {"head_dim": 128}, {"head_dim": 256}
+_HALF, _QUARTER = {"partial_rotary_factor": 0.5}, {"partial_rotary_factor": 0.25}
+_THETA_5E5, _THETA_1E6 = {"rope_theta": 5e5}, {"rope_theta": 1e6}
+_LATENT = {"qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 128}
+_YARN = {"rope_type": "yarn", "factor": 32, "truncate": False, "original_max_position_embeddings": 4096}
+_GEMMA3 = {"rope_local_base_freq": 1e4, "num_attention_heads": 8, "num_key_value_heads": 4, "vocab_size": 262208}
 
 _GROUPS = {
-    "llama mistral ministral qwen2 qwen2_moe qwen3_moe olmo olmo2 olmoe granite granitemoe starcoder2 falcon": Family(),
-    "mixtral phimoe": _family(rope_theta=1e6),
-    "smollm3": _family(rope_theta=2e6),
-    "qwen3": _family(head_dim=128),
-    "qwen3_next": _family(head_dim=256, partial_rotary_factor=0.25),
-    "gemma gemma2": _family(head_dim=256),
-    "gpt_neox stablelm": _family(partial_rotary_factor=0.25),
-    "phi persimmon nemotron glm4_moe": _family(partial_rotary_factor=0.5),
-    "gpt_oss": _family(rope_theta=150000, head_dim=64, rope_parameters=_GPT_OSS),
-    "gptj codegen": _family("gptj", rotary_dim=64),
-    "deepseek_v2": _family("gptj", **_LATENT),
-    "deepseek_v3": _family("gptj", **_LATENT, rope_interleave=True),
-    "cohere ernie4_5_moe": _family("gptj", rope_theta=5e5),
-    "cohere2": _family("gptj"),
-    "glm glm4": _family("gptj", head_dim=128, partial_rotary_factor=0.5),
-    "ernie4_5 llama4_text": _family("gptj", rope_theta=5e5, head_dim=128),
-    "helium": _family("gptj", rope_theta=1e5, head_dim=128),
+    "llama mistral ministral qwen2 granite": Family(),
+    "falcon": Family(mlp=None),
+    "starcoder2": Family(mlp="plain"),
+    "nanochat": Family(inverse=True, mlp="plain"),
+    "smollm3": Family("neox", {"rope_theta": 2e6}),
+    "qwen3": Family("neox", _HEAD_128),
+    "gemma gemma2": Family("neox", _HEAD_256),
+    "gemma3": Family("neox", _GEMMA3 | _HEAD_256 | _THETA_1E6, plain_sliding_layers=True),
+    "stablelm": Family("neox", _QUARTER),
+    "gpt_neox": Family("neox", _QUARTER, mlp="plain"),
+    "phi persimmon nemotron": Family("neox", _HALF, mlp="plain"),
     "phi3 phi4mm phi4_multimodal": Family(
-        defaults={"original_max_position_embeddings": 4096}, renamed={"su": "longrope", "yarn": "longrope"}
+        "neox", {"original_max_position_embeddings": 4096}, renamed={"su": "longrope", "yarn": "longrope"}
     ),
-    "gemma3_text": Family(
-        defaults={"rope_theta": 1e6, "rope_local_base_freq": 1e4, "head_dim": 256, "num_attention_heads": 8},
-        plain_sliding_layers=True,
-    ),
-    "olmo3": Family(defaults={"rope_theta": 5e5}, plain_sliding_layers=True),
-    "qwen2_vl_text qwen2_5_vl_text": Family(defaults={"rope_theta": 1e6}, sections_vanish_on_text=True),
-    "qwen3_vl_text": Family(defaults={"rope_theta": 5e5, "head_dim": 128}, sections_vanish_on_text=True),
-    "qwen3_vl_moe_text": Family(defaults={"rope_theta": 5e5}, sections_vanish_on_text=True),
-    "qwen3_5_text qwen3_5_moe_text": Family(
-        defaults={"head_dim": 256, "partial_rotary_factor": 0.25}, sections_vanish_on_text=True
-    ),
+    "olmo olmo2": Family(f32="tables"),
+    "olmo3": Family("neox", _THETA_5E5, f32="tables", plain_sliding_layers=True),
+    "olmoe granitemoe": Family(expert_width=_WIDE),
+    "granitemoehybrid": Family("neox", {"position_embedding_type": "nope"}, mlp=None),
+    "mixtral phimoe": Family("neox", _THETA_1E6, expert_width=_WIDE),
+    "gpt_oss": Family("neox", {"rope_theta": 150000, "head_dim": 64, "rope_parameters": _YARN}, expert_width=_WIDE),
+    "qwen2_moe qwen3_moe": Family(expert_width=_NARROW),
+    "qwen2_vl qwen2_5_vl": Family("neox", _THETA_1E6, mrope=True),
+    "qwen3_vl": Family("neox", _THETA_5E5 | _HEAD_128, mrope=True),
+    "qwen3_vl_moe": Family("neox", _THETA_5E5, mrope=True, expert_width=_NARROW),
+    "qwen3_next": Family("neox", _HEAD_256 | _QUARTER, attention="hybrid", expert_width=_NARROW),
+    "qwen3_5": Family("neox", _HEAD_256 | _QUARTER, mrope=True, attention="hybrid"),
+    "qwen3_5_moe": Family("neox", _HEAD_256 | _QUARTER, mrope=True, attention="hybrid", expert_width=_NARROW),
+    "glm glm4": Family("gptj", _HEAD_128 | _HALF),
+    "glm4v glm_ocr": Family("gptj", mrope=True, mlp=None),
+    "glm4_moe": Family("neox", _HALF, expert_width=_NARROW),
+    "gptj": Family("gptj", {"rotary_dim": 64}, mlp="fourfold"),
+    "codegen": Family("gptj", {"rotary_dim": 64}, f32="tables", mlp="fourfold"),
+    "helium": Family("gptj", _HEAD_128 | {"rope_theta": 1e5}),
+    "cohere": Family("gptj", _THETA_5E5, f32="products"),
+    "cohere2": Family("gptj", f32="products"),
+    "cohere2_moe": Family("gptj", _HEAD_128, f32="products", mlp=None),
+    "ergo": Family("gptj", _THETA_1E6, f32="products", f64_angles=True, mlp=None),
+    "ernie4_5": Family("gptj", _THETA_5E5 | _HEAD_128, f32="tables"),
+    "ernie4_5_moe": Family("gptj", _THETA_5E5, f32="tables", mlp=None),
+    "llama4": Family("gptj", _THETA_5E5 | _HEAD_128, f32="tables", mlp=None),
+    "minicpm3": Family("neox", {"qk_nope_head_dim": 64, "qk_rope_head_dim": 32}, attention="latent"),
+    "deepseek_v2": Family("gptj", _LATENT, f32="tables", attention="latent", expert_width=_NARROW),
+    "deepseek_v3": Family("gptj", _LATENT | {"rope_interleave": True}, attention="latent", expert_width=_NARROW),
+    "deepseek_v32": Family("gptj", _LATENT, mlp=None),
+    "glm_moe_dsa": Family("gptj", {"qk_nope_head_dim": 192, "qk_rope_head_dim": 64}, mlp=None),
+    "gpt2": Family(None, mlp="fourfold"),
+    "kimi_linear glm5_next": Family(None, {"mla_use_nope": True}, mlp=None),
 }
 FAMILIES = {name: family for names, family in _GROUPS.items() for name in names.split()}
 
 
-def find_family(model_type: str) -> Family | None:
-    """A multimodal model's file may name only the whole, not its text model."""
-    return FAMILIES.get(model_type) or FAMILIES.get(f"{model_type}_text")
+def find_family(model_type: str) -> Family:
+    """A multimodal model's file names the whole, or its text model."""
+    return FAMILIES.get(model_type.removesuffix("_text"), Family(None, mlp=None))

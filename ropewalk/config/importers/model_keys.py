@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ropewalk import limits
-from ropewalk.config.importers.model_families import Family, find_family
+from ropewalk.config.importers.model_families import find_family
 from ropewalk.errors import InputError
 
 # Spellings of one setting, today's first.
@@ -20,6 +20,12 @@ LAYERS_WITHOUT = ("no_rope_layers", "no_rope_layer_interval")
 _READ = {*THETA, *FRACTION, *PARAMETERS, *INTERLEAVED, *LAYERS_WITHOUT}
 _READ |= {"rotary", "rotary_dim", "qk_rope_head_dim", "rope_local_base_freq"}
 _ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|yarn)(_|$)|^(per_layer_config|global_head_dim)$", re.IGNORECASE)
+# Flags such as use_mem_rope and use_rotary_embedding, and those that say the opposite, such as mla_use_nope.
+_ROPE_ON = re.compile(r"((^|_)(use|apply|enable)_(mem_)?|^)(rope|rotary)(_pos(ition)?)?(_emb(eddings?)?)?$")
+_ROPE_OFF = re.compile(r"(^|_)(nope|alibi|(no|disable)_rope)$")
+_POSITION_TYPE = re.compile(r"position(al)?_(embedding|encoding)s?_type")
+# Sparse attention's indexer chooses the keys to attend to, with heads and a rotation of its own.
+_INDEXER = re.compile(r"(^|_)index(er)?_")
 
 
 class ModelKeys:
@@ -31,8 +37,7 @@ class ModelKeys:
         self.given = mapping("text_config", self.outer["text_config"] if self.is_nested else self.outer)
         model_type = self.given.get("model_type") or self.outer.get("model_type") or ""
         self.model_type = str(model_type)[: limits.NAME_LENGTH].lower()
-        family = find_family(self.model_type)
-        self.is_known, self.family = family is not None, family or Family()
+        self.family = find_family(self.model_type)
 
     def find(self, *spellings: str) -> tuple[str, Any]:
         """Where the setting comes from, and its value: the file's, else the family's, else None."""
@@ -80,27 +85,39 @@ class ModelKeys:
             raise InputError(f"{source}: {width} / {heads} is no whole number; add head_dim")
         return source, width // heads
 
+    def indexer_keys(self) -> list[str]:
+        return [key for key in self.given if _INDEXER.search(key) and _ABOUT_ROPE.search(key)]
+
     def check_rotary(self) -> None:
         """Refuses a model without RoPE, or with a setting of it that is not read."""
-        for key, value in self.given.items():
-            if _ABOUT_ROPE.search(key) and key not in _READ and value is not False and value != {}:
+        keys = {key: value for key, value in (self.family.defaults | self.given).items() if not _INDEXER.search(key)}
+        for key, value in keys.items():
+            if _turns_rope_off(key, value):
+                source = self.find(key)[0] if key in self.family.defaults else key[: limits.NAME_LENGTH]
+                raise InputError(f"{source}: says that the model does not use RoPE; import one that does")
+        for key, value in keys.items():
+            is_harmless = value is False or value == {} or (value is True and _ROPE_ON.search(key))
+            if _ABOUT_ROPE.search(key) and key not in _READ and not is_harmless:
                 raise InputError(
                     f"{key[: limits.NAME_LENGTH]}: this key is not supported, and may change the rotation; "
                     "remove it if it does not, or else write the config by hand and give sin and cos in the input"
                 )
-        rotates = {
-            "alibi": not self.given.get("alibi"),
-            "rotary": self.given.get("rotary", True),
-            "position_embedding_type": re.search("rope|rotary", str(self.given.get("position_embedding_type", "rope"))),
-        }
-        for key, does in rotates.items():
-            if not does:
-                raise InputError(f"{key}: says that the model does not use RoPE; import one that does")
-        if not self.is_known and not _READ & self.given.keys():
+        if not self.family.style and not _READ & self.given.keys():
             raise InputError(
                 "no RoPE settings, such as rope_parameters or rope_theta; "
                 "give the config.json of a Hugging Face model that uses RoPE"
             )
+
+
+def _turns_rope_off(key: str, value: Any) -> bool:
+    if _POSITION_TYPE.fullmatch(key):
+        return not re.search("rope|rotary", str(value), re.IGNORECASE)
+    if key == "no_rope_layers":
+        # Despite its name, a 1 marks a layer that rotates. An empty list leaves the choice to the interval.
+        return isinstance(value, list) and bool(value) and not any(value)
+    if _ROPE_OFF.search(key):
+        return bool(value)
+    return value == 0 and bool(key == "qk_rope_head_dim" or _ROPE_ON.search(key))
 
 
 def mapping(key: str, value: Any) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 from contextlib import nullcontext
 
 from ropewalk import limits
+from ropewalk.config.importers.model_families import FAMILIES
 from ropewalk.config.importers.model_keys import HEADS, WIDTH, ModelKeys
 from ropewalk.config.schema import KernelSection
 from ropewalk.errors import InputError, located
-from ropewalk.explore.readers.model_families import find_blocks
 from ropewalk.explore.workload import Layer, Workload
 
 _BODY = "Y[t, o] += X[t, i] * W[o, i]"
@@ -23,12 +23,23 @@ def read_model(content: bytes, tokens: int, name: str | None) -> Workload:
     """Without a `name`, the workload is named after the model's type."""
     model = ModelKeys(content)
     with located("text_config") if model.is_nested else nullcontext():
+        _check_known(model)
         walk = _Pass(model, tokens)
         walk.through_model()
         element = _element_type(model, walk.notes)
     layers = walk.layers()
     kernel = KernelSection(loops=layers[0].loops, body=_BODY, types={"X": element, "W": element, "Y": "f32"})
     return Workload(name or model.model_type, kernel, layers, notes=tuple(walk.notes))
+
+
+def _check_known(model: ModelKeys) -> None:
+    if not model.model_type:
+        raise InputError("model_type: this key is missing; give the config.json of a Hugging Face language model")
+    if not model.family.mlp:
+        raise InputError(
+            f'model_type: the layers of "{model.model_type}" are not known; list them in a CSV of name, M, N, K, '
+            f"or give one of {', '.join(sorted(name for name, family in FAMILIES.items() if family.mlp))}"
+        )
 
 
 def _element_type(model: ModelKeys, notes: list[str]) -> str:
@@ -44,8 +55,8 @@ class _Pass:
     """Collects the products of each kind of block; `count` is always how often one occurs in the whole model."""
 
     def __init__(self, model: ModelKeys, tokens: int) -> None:
-        self.model, self.tokens = model, tokens
-        self.blocks = find_blocks(model.model_type)
+        self.model, self.family, self.tokens = model, model.family, tokens
+        self.is_hybrid = self.family.attention == "hybrid"
         self.width = self.size(*WIDTH)
         self.products: dict[tuple[int, int, int], list[tuple[str, int]]] = {}
         self.notes = [
@@ -67,8 +78,6 @@ class _Pass:
     def size(self, *spellings: str, default: int | None = None, least: int = 1) -> int:
         if default is not None and not self.model.has(*spellings):
             return default
-        if spellings[0] in self.blocks.defaults and not self.model.has(*spellings):
-            return self.blocks.defaults[spellings[0]]
         return self.model.size(*spellings, least=least)[1]
 
     def add(self, name: str, inputs: int, outputs: int, count: int, tokens: int | None = None) -> None:
@@ -84,10 +93,10 @@ class _Pass:
         if linear := self.linear_blocks(depth):
             self.linear_attention(linear)
         if depth > linear:
-            (self.latent_attention if self.blocks.latent_attention else self.attention)(depth - linear)
+            (self.latent_attention if self.family.attention == "latent" else self.attention)(depth - linear)
         mixtures = self.mixture_blocks(depth)
         if depth > mixtures:
-            default = 4 * self.width if self.blocks.fourfold_mlp else None
+            default = 4 * self.width if self.family.mlp == "fourfold" else None
             self.mlp("", self.size("intermediate_size", "n_inner", default=default), depth - mixtures)
         if mixtures:
             self.mixture(mixtures)
@@ -100,11 +109,11 @@ class _Pass:
     def linear_blocks(self, depth: int) -> int:
         kinds = self.model.find("layer_types")[1]
         if kinds is None:
-            interval = self.size("full_attention_interval", default=4) if self.blocks.linear_attention else 1
+            interval = self.size("full_attention_interval", default=4) if self.is_hybrid else 1
             return depth - depth // interval
         if not isinstance(kinds, list) or len(kinds) != depth:
             raise InputError(f"layer_types: expected a list with one entry for each of the {depth} layers")
-        known = _LAYER_TYPES if self.blocks.linear_attention else _LAYER_TYPES[:-1]
+        known = _LAYER_TYPES if self.is_hybrid else _LAYER_TYPES[:-1]
         for kind in kinds:
             if kind not in known:
                 raise InputError(f'layer_types: "{str(kind)[:60]}" is not known; expected {" or ".join(known)}')
@@ -112,18 +121,18 @@ class _Pass:
 
     def attention(self, count: int) -> None:
         heads, head_dim = self.size(*HEADS), self.model.head_dim()[1]
-        usual = self.blocks.defaults.get("num_key_value_heads", heads)
-        key_heads = self.size("num_key_value_heads", default=usual)
-        if not self.model.has("num_key_value_heads"):
+        key_heads = self.size("num_key_value_heads", default=heads)
+        if "num_key_value_heads" not in self.model.given:
             self.notes.append(f"the file has no num_key_value_heads, so keys and values have {key_heads} heads")
-        self.add("q_proj", self.width, heads * head_dim * (2 if self.blocks.gated_attention else 1), count)
+        self.add("q_proj", self.width, heads * head_dim * (2 if self.is_hybrid else 1), count)
         self.add("k_proj", self.width, key_heads * head_dim, count)
         self.add("v_proj", self.width, key_heads * head_dim, count)
         self.attend(heads, head_dim, head_dim, count)
 
     def latent_attention(self, count: int) -> None:
         heads, head_dim = self.size(*HEADS), self.model.head_dim()[1]
-        rotary, value_dim, rank = self.size("qk_rope_head_dim"), self.size("v_head_dim"), self.size("kv_lora_rank")
+        rotary, rank = self.size("qk_rope_head_dim"), self.size("kv_lora_rank")
+        value_dim = self.size("v_head_dim", default=self.width // heads or None)
         if query_rank := self.size("q_lora_rank", default=0, least=0):
             self.add("q_a_proj", self.width, query_rank, count)
             self.add("q_b_proj", query_rank, heads * head_dim, count)
@@ -153,13 +162,13 @@ class _Pass:
         self.notes.append(f"left out: the recurrence and the short convolution of {count} linear-attention blocks")
 
     def mlp(self, prefix: str, width: int, count: int, tokens: int | None = None) -> None:
-        if self.blocks.gated_mlp:
+        if self.family.mlp == "gated":
             self.add(f"{prefix}gate_proj", self.width, width, count, tokens)
         self.add(f"{prefix}up_proj", self.width, width, count, tokens)
         self.add(f"{prefix}down_proj", width, self.width, count, tokens)
 
     def mixture_blocks(self, depth: int) -> int:
-        if self.blocks.expert_width is None:
+        if self.family.expert_width is None:
             key, experts = self.model.find(*_EXPERTS)
             if experts:
                 raise InputError(f"{key}: a {self.model.model_type} model has no experts; check model_type")
@@ -173,8 +182,8 @@ class _Pass:
         return len({block for block in range(first, depth) if block % period == 0 == (block + 1) % step} - set(dense))
 
     def mixture(self, count: int) -> None:
-        assert self.blocks.expert_width
-        width, experts = self.size(self.blocks.expert_width), self.size(*_EXPERTS)
+        assert self.family.expert_width
+        width, experts = self.size(self.family.expert_width), self.size(*_EXPERTS)
         chosen = self.size("num_experts_per_tok", "experts_per_token")
         if chosen > experts:
             raise InputError(f"num_experts_per_tok: {chosen} is more than the {experts} experts")

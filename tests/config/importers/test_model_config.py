@@ -6,6 +6,8 @@ import pytest
 from model_configs import LLAMA, LONGROPE, SCALINGS, YARN, sample, written
 
 import ropewalk
+from ropewalk.config.importers.model_config import read_model_config
+from ropewalk.errors import InputError
 
 
 @pytest.fixture
@@ -99,6 +101,99 @@ def test_an_unknown_model_s_pairing_is_marked_as_assumed(cli):
     assert ropewalk.load_config("m.yaml").name == "m"
 
 
+def notes_on(document):
+    return "\n".join(read_model_config(json.dumps(document).encode())[1])
+
+
+@pytest.mark.parametrize(
+    ("family", "expected"),
+    [
+        ("llama", ("neox", False, "bang", False)),
+        ("minicpm3", ("neox", False, "bang", False)),
+        ("nanochat", ("neox", True, "bang", False)),
+        ("cohere2_moe", ("gptj", False, "once", False)),
+        ("olmo2", ("neox", False, "once", True)),
+        ("llama4_text", ("gptj", False, "once", True)),
+    ],
+)
+def test_a_family_s_code_decides_pairing_direction_and_rounding(unit, family, expected):
+    document = LLAMA | {"model_type": family, "dtype": "bfloat16"}
+    rope = unit(document)
+    assert (rope.style, rope.inverse, rope.rounding, "NOT BIT FOR BIT" in notes_on(document)) == expected
+    assert "NOT BIT FOR BIT" not in notes_on(document | {"dtype": "float32"})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"model_type": "kimi_linear", "qk_nope_head_dim": 2, "qk_rope_head_dim": 2, "mla_use_nope": True},
+        {"model_type": "kimi_linear", "qk_nope_head_dim": 2, "qk_rope_head_dim": 2},
+        {"model_type": "new", "rope_theta": 10, "mla_use_nope": True},
+        {"model_type": "zamba2", "rope_theta": 10, "use_mem_rope": False},
+        {"model_type": "granitemoehybrid", "rope_theta": 10, "position_embedding_type": None},
+        {"qk_nope_head_dim": 2, "qk_rope_head_dim": 0},
+        {"alibi": True},
+        {"use_alibi": True},
+        {"rotary": False},
+        {"use_rope": False},
+        {"use_rotary_position_embeddings": False},
+        {"position_embedding_type": "nope"},
+        {"position_embeddings_type": "relative"},
+        {"no_rope_layers": [0, 0]},
+    ],
+    ids=str,
+)
+def test_a_model_without_rope_is_refused(keys):
+    with pytest.raises(InputError, match="says that the model does not use RoPE"):
+        notes_on(LLAMA | keys)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"mla_use_nope": False},
+        {"use_rope": True},
+        {"use_rope_scaling": False},
+        {"use_mrope": False},
+        {"no_rope_layers": []},
+        {"no_rope_layers": [1, 0]},
+        {"indexer_use_rope": False},
+    ],
+    ids=str,
+)
+def test_flags_that_leave_rope_on_change_nothing(unit, keys):
+    assert unit(LLAMA | keys) == unit(LLAMA)
+
+
+@pytest.mark.parametrize("family", ["glm_moe_dsa", "deepseek_v32", "new"])
+@pytest.mark.parametrize(
+    ("key", "value"), [("indexer_rope_interleave", True), ("indexer_rope_interleave", False), ("index_rope_theta", 5)]
+)
+def test_the_indexer_s_keys_only_get_a_note(unit, family, key, value):
+    document = LLAMA | {"model_type": family, "rope_interleave": True, key: value}
+    assert (unit(document).style, unit(document).theta) == ("gptj", 10000)
+    assert f"{key}: not read; it is for the indexer" in notes_on(document)
+
+
+@pytest.mark.parametrize("family", ["qwen2_vl", "qwen2_5_vl_text", "new"])
+@pytest.mark.parametrize(
+    ("keys", "kind"),
+    [
+        ({"type": "mrope"}, None),
+        ({"rope_type": "MRoPE"}, None),
+        ({"type": "mrope", "rope_type": "default"}, None),
+        ({"mrope_interleaved": True, "interleaved": True}, None),
+        (YARN | {"type": "mrope"}, "yarn"),
+    ],
+    ids=str,
+)
+def test_mrope_is_plain_rope_for_text(unit, family, keys, kind):
+    document = LLAMA | {"model_type": family, "head_dim": 8, "rope_scaling": keys | {"mrope_section": [2, 1, 1]}}
+    rope = unit(document)
+    assert (rope.style, rope.head_dim, rope.scaling and rope.scaling.rope_type) == ("neox", 8, kind)
+    assert "TEXT ONLY" in notes_on(document)
+
+
 def test_the_letter_case_of_a_family_and_a_type_changes_nothing(unit):
     written = unit(LLAMA | {"model_type": "Cohere", "torch_dtype": "Float16"})
     assert (written.style, written.dtype) == ("gptj", "f16")
@@ -113,7 +208,7 @@ def test_a_file_saved_on_windows_reads_the_same(unit, from_text):
     ("change", "reason"),
     [
         ({"rope_parameters": {"rope_type": "proportional"}}, 'rope_parameters: the kind "proportional" is not'),
-        ({"rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}}, 'the kind "mrope" is not'),
+        ({"rope_scaling": {"interleaved": True}}, 'does not support "interleaved"'),
         ({"rope_parameters": {"full_attention": {}, "local": {"type": "ntk"}}}, 'local: the kind "ntk" is not'),
         ({"rope_scaling": LONGROPE | {"long_mscale": 1.2}}, 'does not support "long_mscale"'),
         ({"rope_scaling": LONGROPE, "rotary_pct": 0.5}, "short_factor has 8 entries, but 4 pairs"),
@@ -122,7 +217,6 @@ def test_a_file_saved_on_windows_reads_the_same(unit, from_text):
         ({"rope_ratio": 500}, "rope_ratio: this key is not supported"),
         ({"use_dynamic_ntk": True}, "use_dynamic_ntk: this key is not supported"),
         ({"rope_interleaved": True}, "whatever this key says"),
-        ({"alibi": True}, "does not use RoPE"),
         ({"model_type": "gpt2"}, "no RoPE settings"),
         ({"rope_theta": "1e4"}, "rope_theta: expected a number"),
         ({"rope_theta": float("nan")}, "rope_theta: expected a number"),
