@@ -87,6 +87,8 @@ class Scaling(BaseModel):
         for key in keys:
             if key not in known:
                 remedy = _REMEDIES.get(key, f"its keys are {', '.join(known)}; {_OWN_TABLES}")
+                if kind == "default" and key in cls.model_fields:
+                    remedy = f"set rope_type to one of {', '.join(name for name in KINDS if name != kind)}"
                 raise ValueError(f'the kind {kind} does not support "{str(key)[: limits.NAME_LENGTH]}"; {remedy}')
         if missing := [key for key in needed if key not in keys]:
             raise ValueError(f"the kind {kind} needs {' and '.join(missing)}; add what is missing")

@@ -65,6 +65,7 @@ _GROUPS = {
     "qwen3_5_moe": Family("neox", _HEAD_256 | _QUARTER, mrope=True, attention="hybrid", expert_width=_NARROW),
     "glm glm4": Family("gptj", _HEAD_128 | _HALF),
     "glm4v glm_ocr": Family("gptj", mrope=True, mlp=None),
+    "glm4v_moe": Family("neox", _HALF, mrope=True, mlp=None),
     "glm4_moe": Family("neox", _HALF, expert_width=_NARROW),
     "gptj": Family("gptj", {"rotary_dim": 64}, mlp="fourfold"),
     "codegen": Family("gptj", {"rotary_dim": 64}, f32="tables", mlp="fourfold"),
@@ -75,6 +76,7 @@ _GROUPS = {
     "ergo": Family("gptj", _THETA_1E6, f32="products", f64_angles=True, mlp=None),
     "ernie4_5": Family("gptj", _THETA_5E5 | _HEAD_128, f32="tables"),
     "ernie4_5_moe": Family("gptj", _THETA_5E5, f32="tables", mlp=None),
+    "ernie4_5_vl_moe": Family("gptj", _THETA_5E5, f32="tables", mrope=True, mlp=None),
     "llama4": Family("gptj", _THETA_5E5 | _HEAD_128, f32="tables", mlp=None),
     "minicpm3": Family("neox", {"qk_nope_head_dim": 64, "qk_rope_head_dim": 32}, attention="latent"),
     "deepseek_v2": Family("gptj", _LATENT, f32="tables", attention="latent", expert_width=_NARROW),
@@ -82,7 +84,8 @@ _GROUPS = {
     "deepseek_v32": Family("gptj", _LATENT, mlp=None),
     "glm_moe_dsa": Family("gptj", {"qk_nope_head_dim": 192, "qk_rope_head_dim": 64}, mlp=None),
     "gpt2": Family(None, mlp="fourfold"),
-    "kimi_linear glm5_next": Family(None, {"mla_use_nope": True}, mlp=None),
+    "kimi_linear": Family(None, {"mla_use_nope": True}, mlp=None),
+    "glm5_next": Family(None, {"qk_rope_head_dim": 0}, mlp=None),
 }
 FAMILIES = {name: family for names, family in _GROUPS.items() for name in names.split()}
 

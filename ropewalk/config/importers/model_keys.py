@@ -137,8 +137,12 @@ def _parse(content: bytes) -> dict[str, Any]:
     try:
         document = json.loads(content, object_pairs_hook=_unrepeated)
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: not JSON: {error.msg}; remove any comment, or comma before a bracket") from None
+        if not error.doc.strip():
+            raise InputError("the file is empty; give a Hugging Face model's config.json") from None
+        raise InputError(
+            f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}; "
+            "remove any comment, Markdown fence, or comma before a bracket"
+        ) from None
     except UnicodeDecodeError as error:
         raise InputError(f"not text at position {error.start}; save it as UTF-8") from None
     except ValueError:

@@ -128,6 +128,7 @@ def test_a_family_s_code_decides_pairing_direction_and_rounding(unit, family, ex
     [
         {"model_type": "kimi_linear", "qk_nope_head_dim": 2, "qk_rope_head_dim": 2, "mla_use_nope": True},
         {"model_type": "kimi_linear", "qk_nope_head_dim": 2, "qk_rope_head_dim": 2},
+        {"model_type": "glm5_next_text"},
         {"model_type": "new", "rope_theta": 10, "mla_use_nope": True},
         {"model_type": "zamba2", "rope_theta": 10, "use_mem_rope": False},
         {"model_type": "granitemoehybrid", "rope_theta": 10, "position_embedding_type": None},
@@ -208,6 +209,7 @@ def test_a_file_saved_on_windows_reads_the_same(unit, from_text):
     ("change", "reason"),
     [
         ({"rope_parameters": {"rope_type": "proportional"}}, 'rope_parameters: the kind "proportional" is not'),
+        ({"rope_scaling": {"factor": 2}}, '"factor"; set rope_type to one of linear'),
         ({"rope_scaling": {"interleaved": True}}, 'does not support "interleaved"'),
         ({"rope_parameters": {"full_attention": {}, "local": {"type": "ntk"}}}, 'local: the kind "ntk" is not'),
         ({"rope_scaling": LONGROPE | {"long_mscale": 1.2}}, 'does not support "long_mscale"'),
@@ -225,6 +227,8 @@ def test_a_file_saved_on_windows_reads_the_same(unit, from_text):
         ({"num_attention_heads": 3}, "32 / 3 is no whole number"),
         ({"num_attention_heads": None}, "num_attention_heads: this key is missing"),
         ('{"rope_theta": 1,\n}', "line 2, column 1: not JSON"),
+        ('```json\n{"rope_theta": 1}\n```', "Markdown fence"),
+        ("\n", "the file is empty"),
         ('{"rope_theta": 1, "rope_theta": 2}', "repeated"),
         ("[]", "expected keys and values"),
         pytest.param("[" * 100_000, "too deeply", id="deep"),
