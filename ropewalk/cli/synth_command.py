@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 def synth(
     config: ConfigName,
-    target: Annotated[str, typer.Option(metavar="FAMILY", help="ecp5, ice40 or xc7.")],
-    part: Annotated[str | None, typer.Option(help="Default: 85F-8, hx8k or a200t.")] = None,
+    target: Annotated[str, typer.Option(metavar="FAMILY", help="ecp5, ice40, xc7, or xcup for Zynq UltraScale+.")],
+    part: Annotated[str | None, typer.Option(help="Default: 85F-8, hx8k, a200t or zu7ev.")] = None,
     pnr: Annotated[bool, typer.Option("--pnr", help="Also place and route, for Fmax and the critical path.")] = False,
     freq: Annotated[float, typer.Option(metavar="MHZ", help="The clock that --pnr aims for.")] = 100,
     seed: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="Seeds the placer.")] = 1,

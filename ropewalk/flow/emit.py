@@ -12,16 +12,20 @@ from ropewalk.command import COMMAND_PORT, FIELD_BITS
 from ropewalk.config.writer import config_text
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.system import System
 from ropewalk.files import check_writable, write_files
 from ropewalk.flow.fpga.parts import find_target
 from ropewalk.flow.verilog import verilog_file
+from ropewalk.spacetime.bus_timing import OPEN_RUNS, SHARED_BURSTS
 
 _RESOLVED = "Every choice is written out, so emitting from this file gives the same Verilog."
 
 
 def verilog(design: Design, target: str | None = None) -> bytes:
     """With a `target`, it may use that family's cells."""
-    return verilog_file(design.name, design.hardware, design.component, target and find_target(target)).read_bytes()
+    target = target and find_target(target)
+    master = _master(design) if isinstance(design, MemoryDesign) else None
+    return verilog_file(design.name, design.hardware, design.component, target, master).read_bytes()
 
 
 def emit(design: Design, directory: str | Path, target: str | None = None) -> list[Path]:
@@ -66,6 +70,12 @@ def _channel_pins(prefix: str, fields: Mapping[str, int], *, is_output: bool) ->
     return {f"{prefix}{pin}": _pin(bits, is_output=is_output != (pin == "ready")) for pin, bits in pins.items()}
 
 
+def _master(design: MemoryDesign) -> dict[str, int]:
+    """The longest burst, and how many an interconnect must take each way for every open run to have one in flight."""
+    units = max(1, len(design.units)) if isinstance(design, System) else 1
+    return {"burst_beats": design.bus.burst_beats, "outstanding": min(units * OPEN_RUNS, SHARED_BURSTS)}
+
+
 def _memory_interface(design: MemoryDesign) -> dict[str, Any]:
     ports = {"irq": _pin(1, is_output=True)}
     for prefix, channels, is_master in (("s_axil", LITE_CHANNELS, False), ("m_axi", design.bus.channels, True)):
@@ -75,6 +85,7 @@ def _memory_interface(design: MemoryDesign) -> dict[str, Any]:
     return {
         "ports": ports,
         "bus": asdict(design.bus),
+        "master": _master(design),
         "registers": {x.name: {"offset": offsets[x.name], "width": x.bits} for x in design.registers.all},
     }
 

@@ -1,7 +1,7 @@
 """From an Amaranth component to one self-contained Verilog file."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +25,13 @@ SOURCES = (
 )
 
 
-def verilog_file(name: str, hardware: object, component: Callable[[], Any], target: str | None = None) -> Path:
+def verilog_file(
+    name: str,
+    hardware: object,
+    component: Callable[[], Any],
+    target: str | None = None,
+    master: Mapping[str, int] | None = None,
+) -> Path:
     """The cached file for a top module. `hardware` must tell apart, by its repr, all that `component` builds."""
     yosys = find_tool("yosys")
 
@@ -36,9 +42,9 @@ def verilog_file(name: str, hardware: object, component: Callable[[], Any], targ
         shutil.copy(_HERE / "pad_operands.v", folder)
         run_tool("Yosys failed", [yosys.path, "-q", "-s", _HERE / "tidy.ys"], folder / "yosys.log")
         (folder / "design.il").unlink()
-        (folder / "design.v").write_text(polish((folder / "design.v").read_text()))
+        (folder / "design.v").write_text(polish((folder / "design.v").read_text(), name, master))
 
-    return cached("verilog", digest(name, hardware, target, _generator(), yosys.version), build) / "design.v"
+    return cached("verilog", digest(name, hardware, target, master, _generator(), yosys.version), build) / "design.v"
 
 
 @cache

@@ -7,12 +7,17 @@ from pathlib import Path
 
 import pytest
 from support import array, check, preset
+from sequencer_programs import sequencer
 from tiny_designs import TINY, slang
 
 import ropewalk
 from ropewalk.flow.cache import cache_root
-from ropewalk.flow.emit import verilog
+from ropewalk.flow.emit import describe, verilog
+from ropewalk.flow.fpga.netlist import synthesize_verilog
+from ropewalk.flow.fpga.parts import find_part
 from ropewalk.flow.toolchain import find_tool
+from ropewalk.flow.verilog import verilog_file
+from ropewalk.rtl.memory.banks import Banks
 
 
 def test_the_description_matches_the_verilog(tmp_path):
@@ -25,7 +30,7 @@ def test_the_description_matches_the_verilog(tmp_path):
     }
     assert declared == json.loads(description)["ports"]
     assert declared["s_axis_A_tdata"]["width"] == 16
-    assert re.findall(r"^module (\w+)", source, re.M) == ["dut", "dut__pe", "dut__ring"]
+    assert re.findall(r"^module (\S+)\(", source, re.M) == ["dut", "dut__pe$", "dut__ring$"]
     assert "/" not in re.sub(r"/\*.*?\*/", "", source)
 
 
@@ -62,11 +67,23 @@ def test_modules_carry_their_designs_name(project):
         assert all(block.startswith(f"{kind}__") for block in blocks)
 
 
-def test_a_design_may_be_named_after_anothers_block():
+def test_a_design_may_be_named_after_anothers_block_or_testbench(tmp_path):
+    names = ("x", "x_pe", "x__pe", "x_tb")
     config = TINY["array"]().resolved_config()
-    both = (ropewalk.build_design(config.model_copy(update={"name": x})) for x in ("array", "array_pe"))
-    modules = [module for x in both for module in re.findall(rb"^module (\w+)", verilog(x), re.M)]
-    assert len(set(modules)) == len(modules) > 2
+    designs = [ropewalk.build_design(config.model_copy(update={"name": x})) for x in names]
+    paths = [path for design in designs for path in ropewalk.emit(design, tmp_path)]
+    assert len(set(paths)) == len(paths)
+    icarus = find_tool("iverilog").path
+
+    def passed(*arguments):
+        subprocess.run([icarus, "-g2005", "-o", "all.vvp", *arguments], cwd=tmp_path, check=True)
+        printed = subprocess.check_output([icarus.with_name("vvp"), "all.vvp"], cwd=tmp_path, text=True)
+        return re.findall(r"^PASS (\w+)", printed, re.M)
+
+    sources, benches = [f"{x}.v" for x in names], [f"{x}.tb.v" for x in names]
+    assert passed("-s", "x_tb", "x.tb.v", "x.v") == ["x"]
+    assert passed("-s", "x_tb$", *sources, *benches) == ["x"]
+    assert passed("-s", "x_tb_tb", "-DROPEWALK_HAS_x_tb", *benches, *sources) == ["x_tb"]
 
 
 def test_icarus_and_yosys_take_all_designs_together_in_silence(project):
@@ -95,10 +112,51 @@ def test_verilators_lint_takes_a_design_with_its_testbench_in_silence(project, k
 )
 def test_vivado_is_told_the_clock_of_each_bus_and_the_polarities(project, kind, buses):
     source = (project / f"{kind}.v").read_text()
-    told = {port: text for text, port in re.findall(r'X_INTERFACE_PARAMETER = "(.*)" \*\)\n  \w+ (\w+);', source)}
+    told = {port: text for text, port in re.findall(r'X_INTERFACE_PARAMETER = "(.*)" \*\)\n  .* (\w+);', source)}
     assert told.pop("clk") == f"ASSOCIATED_BUSIF {buses}, ASSOCIATED_RESET rst"
     assert told.pop("rst") == "POLARITY ACTIVE_HIGH"
-    assert told == ({"irq": "SENSITIVITY LEVEL_HIGH"} if kind == "rope_axi" else {})
+    master = "MAX_BURST_LENGTH 256, NUM_READ_OUTSTANDING 64, NUM_WRITE_OUTSTANDING 64, SUPPORTS_NARROW_BURST 0"
+    assert told == ({"irq": "SENSITIVITY LEVEL_HIGH", "m_axi_awaddr": master} if kind == "rope_axi" else {})
+    marked = re.findall(r'aximm:1.0 m_axi (\w+)".*\n  .* (\w+);', source)
+    ports = json.loads((project / f"{kind}.json").read_text())["ports"]
+    assert sorted(marked) == sorted((x.removeprefix("m_axi_").upper(), x) for x in ports if x.startswith("m_axi_"))
+
+
+@pytest.mark.parametrize(
+    ("config", "keys", "beats", "outstanding"),
+    [("gemm_axi", ["bus.max_burst=24"], 16, 64), ("rope_axi", ["bus.width=512"], 64, 64), ("system", [], 128, 128)],
+)
+def test_the_masters_limits_follow_the_bus_and_the_units(config, keys, beats, outstanding):
+    assert describe(ropewalk.load_design(config, keys))["master"] == {"burst_beats": beats, "outstanding": outstanding}
+
+
+def test_keep_is_on_the_registers_and_only_yosys_sees_it_on_their_block(project):
+    source = (project / "array.v").read_text()
+    declared = re.findall(r'\(\* keep = "true", syn_preserve = 1 \*\)\n  reg (?:\S+ )?(\w+)(?: =.*)?;', source)
+    blocks = re.findall(r"`ifdef YOSYS\n  \(\* keep \*\)\n`endif\n  always (.*?)  end\n", source, re.S)
+    assert sorted(declared) == sorted(re.findall(r"(\w+) <=", "".join(blocks))) != []
+    assert source.count("(* keep") == len(declared) + len(blocks)
+
+
+@pytest.mark.parametrize(
+    ("rows", "styles"),
+    [
+        (8, {"ramstyle": "no_rw_check", "syn_ramstyle": "no_rw_check"}),
+        (64, {"ramstyle": "no_rw_check", "syn_ramstyle": "block_ram,no_rw_check", "ram_style": "block"}),
+    ],
+)
+def test_each_tool_finds_a_ram_style_in_its_own_spelling(rows, styles):
+    path = verilog_file("banks", rows, lambda: Banks(8, banks=1, rows=rows, writes=[[0]], reads=[[0]]))
+    (attributes,) = re.findall(r"((?:  \(\*.*\n)+)  reg \S+ bank0 ", path.read_text())
+    assert dict(re.findall(r'(\w+) = "(.*)"', attributes)) == styles
+    assert "(* no_rw_check = " in attributes
+    # Left to itself, Yosys would put so few words in LUTs.
+    assert synthesize_verilog(path.read_bytes(), "banks", find_part("ecp5")).resources.brams == ("ram_style" in styles)
+
+
+def test_the_program_memory_has_the_same_spellings():
+    source = verilog(sequencer()).decode()
+    assert source.count("(* no_rw_check = ") == source.count('(* ramstyle = "no_rw_check" *)') > 0
 
 
 def test_a_target_reaches_the_verilog_and_the_notes(cli):

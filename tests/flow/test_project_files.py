@@ -1,4 +1,4 @@
-"""The FuseSoC core, the constraints, the Platform Designer component, the data sheet and the LiteX example."""
+"""The FuseSoC core, the constraints, the Platform Designer component and the data sheet."""
 
 import json
 import os
@@ -12,12 +12,10 @@ import pytest
 import yaml
 from sequencer_programs import sequencer
 from support import array, preset
-from tiny_designs import TINY, slang
+from tiny_designs import TINY
 
 import ropewalk
 from ropewalk.flow.toolchain import find_tool
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "litex_soc.py"
 
 
 def fusesoc(folder, *arguments):
@@ -83,6 +81,12 @@ def test_platform_designer_gets_every_port_once_on_a_declared_interface(build, t
     assert {pin for bus, pin, role, *_ in added if pin != f"{bus}_{role}"} <= {"clk", "rst", "irq", *design.pins}
 
 
+def test_platform_designer_is_told_the_bursts_in_flight(tmp_path):
+    ropewalk.emit(TINY["array_axi"](), tmp_path)
+    told = {words[2]: words[3] for words in tcl_commands(tmp_path / "array_axi_hw.tcl") if "Issuing" in "".join(words)}
+    assert told == {"readIssuingCapability": "64", "writeIssuingCapability": "64", "combinedIssuingCapability": "128"}
+
+
 def test_the_constraints_name_one_clock(tmp_path):
     ropewalk.emit(TINY["array"](), tmp_path)
     for name in ("array.sdc", "array.xdc"):
@@ -120,13 +124,3 @@ def test_the_data_sheet_gives_the_ports_and_the_order_that_the_benches_use(tmp_p
             for x in count(rows, dict.fromkeys(bounds, 0), bounds)
         ]
         assert order == job.order(port).ravel().tolist()
-
-
-def test_the_litex_example_elaborates_with_every_port_connected(tmp_path):
-    config = ropewalk.emit(TINY["array_axi"](), tmp_path / "config")[2]
-    result = subprocess.run([sys.executable, EXAMPLE, config, "-o", tmp_path], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    tops, diagnostics = slang([tmp_path / "soc.v", tmp_path / "ip" / "array_axi.v"])
-    assert tops == {"soc"}
-    assert not re.search("error|unconnected|port-width", diagnostics), diagnostics
-    assert "memory_region,accelerator,0x80000000,4096,io" in (tmp_path / "csr.csv").read_text()

@@ -99,3 +99,8 @@ def test_the_ecp5_target_gives_the_same_bits_and_cycles(types):
 def test_yosys_takes_the_ecp5_target(cli):
     report = cli("synth", *NARROW, "--target", "ecp5", "--json").json
     assert (report["dsps"], report["part"]) == (4, "LFE5U-85F-8")
+
+
+def test_yosys_takes_zynq_ultrascale(cli):
+    report = cli("synth", *TINY, "--target", "xcup", "--part", "xczu3eg-sbva484-1-e", "--json").json
+    assert (report["dsps"], report["cells"]["DSP48E2"], report["part"], report["fits"]) == (4, 4, "XCZU3EG", True)
