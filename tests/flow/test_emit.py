@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import array, check, preset
 from sequencer_programs import sequencer
+from support import array, check, preset
 from tiny_designs import TINY, slang
 
 import ropewalk
