@@ -1,4 +1,4 @@
-# A 16-tap FIR filter: each PE keeps one tap, and sums pass from one to the next.
+# A 16-tap FIR filter: each PE takes its tap and a sample on every cycle, and sums pass from one to the next.
 # x holds n + 15 samples, so the first output already has a full window.
 name: fir
 kernel:

@@ -96,6 +96,8 @@ def check_rotary(head_dim: int, rotary_dim: int | None, rotary_offset: int) -> t
 
 
 def check_positions(pos_ids: Array, rows: int) -> None:
+    if not rows:
+        raise RopeError(Status.BAD_PARAM, "sin and cos have no rows; give them one for each position, from 0 up")
     for position in (int(pos_ids.min()), int(pos_ids.max())):
         if not 0 <= position < rows:
             where = [int(n) for n in np.argwhere(pos_ids == position)[0]]

@@ -79,6 +79,8 @@ def _describe(problem: Any) -> str:
             return f"needs at least {context['min_length']} entries"
         case "model_type" | "dict_type":
             return "expected keys and values"
+        case "string_type" if value is None or isinstance(value, bool):
+            return "expected text; if it is a word such as null or on, put it in quotes"
     expected = problem["msg"].split(", unable")[0].replace("Input should be", "expected")
     return f'{expected}, not "{value[:60]}"' if isinstance(value, str) else expected
 

@@ -99,7 +99,9 @@ def _space(kernel: Kernel, section: SpacetimeSection) -> dict[str, int]:
             if distance := blocking_distance(kernel, loop):
                 raise InputError(
                     f"spacetime.space: {loop} cannot be a space loop, as the sum into {kernel.output.tensor} "
-                    f"has dependence distance {describe(distance)} and a link spans only 0 or 1; {legal}"
+                    f"has dependence distance {describe(distance)} and a link spans only 0 or 1; of the reduction "
+                    f"loops only the first, {kernel.reduction_loops[0]}, can be one, so give {loop} lanes instead, "
+                    f"with simd: {{{loop}: {section.space[loop]}}}; {legal}"
                 )
         return section.space
     if section.preset not in arrays:

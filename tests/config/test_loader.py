@@ -1,6 +1,10 @@
+import re
+
 import pytest
 
-from ropewalk import load_config, load_design
+from ropewalk import load_config, load_design, parse_config
+from ropewalk.config.text import read_yaml
+from ropewalk.config.writer import config_text
 
 CLEAN = """\
 name: mm
@@ -53,3 +57,18 @@ def test_the_name_defaults_to_the_files(stem, name, tmp_path):
 )
 def test_set_replaces_and_drops_the_other_ways_to_choose(overrides, space):
     assert load_design("gemm", overrides).mapping.space == space
+
+
+@pytest.mark.parametrize("word", ["null", "Null", "NULL", "yes", "No", "on", "OFF", "true", "False", "None", "y"])
+@pytest.mark.parametrize("role", ["k", "A"], ids=["loop", "tensor"])
+def test_a_word_that_yaml_knows_is_a_name_like_any_other(word, role, tmp_path):
+    text = CLEAN + "  order: [k]\n  tile: {k: 2}\n  latency: null\n"
+    (tmp_path / "mm.yaml").write_text(re.sub(rf"\b{role}\b", word, text))
+    design = load_design(tmp_path / "mm.yaml")
+    assert word in (design.config.spacetime.order if role == "k" else design.kernel.inputs)
+    assert design.config.spacetime.latency is None
+    assert parse_config(read_yaml(config_text(design.config))) == design.config
+
+
+def test_a_second_reduction_takes_the_lanes_that_its_refusal_suggests():
+    assert load_design("conv2d", ["spacetime.space={i: 4}", "spacetime.simd={p: 3}"]).macs == 12
