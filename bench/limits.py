@@ -1,4 +1,4 @@
-"""How soon input past a limit is refused, and the time and memory of a job ten times as large."""
+"""How soon input past a limit is refused, the cost of a job ten times as large, and that of the largest models."""
 
 import os
 import shlex
@@ -14,6 +14,8 @@ REFUSAL_SECONDS = 2
 REFUSAL_MIB = 200
 # Ten, and a margin for noise.
 MOST_GROWTH = 12
+# The peak memory of `model`, over the size of its inputs and output.
+MOST_MEMORY = 3
 
 REFUSALS = {
     "a 65x16 grid": "emit gemm -o out --set spacetime.space.i=65",
@@ -48,6 +50,29 @@ DESIGNS = {
         1000,
     ),
 }
+
+LARGEST = "gemm --set 'kernel.loops={i: 8192, j: 8192, k: 4}'"
+STAGED = (
+    f"{LARGEST} --set 'kernel.types={{A: f32, B: f32, C: f32}}' --set kernel.accumulate=true "
+    "--set 'kernel.output.bias=b[j]' --set 'kernel.output.scale=s[j]'"
+)
+# Each with its output file and the MiB of its large tensors.
+MODELS = {
+    "int8 to int32": (LARGEST, "y.npz", 256),
+    "f32, accumulate, bias and scale": (STAGED, "y.npz", 512),
+    "that, to .safetensors": (STAGED, "y.safetensors", 512),
+    "a bias and scale for each element": (STAGED.replace("[j]", "[i, j]"), "y.npz", 1024),
+    "bf16 RoPE": ("rope --set 'rope.shape={seq: 32768, heads: 32}'", "y.safetensors", 256),
+}
+
+
+def largest() -> bool:
+    held = True
+    for name, (arguments, output, tensors) in MODELS.items():
+        seconds, mib = cost(["model", *shlex.split(arguments), "--output", output])
+        print(f"{name:34} {seconds:4.1f} s, {mib:5,.0f} MiB, {mib / tensors:3.1f} times its tensors", flush=True)
+        held &= mib <= MOST_MEMORY * tensors
+    return held
 
 
 def refusals() -> bool:
@@ -88,6 +113,7 @@ def growth(config: str) -> bool:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        parts = sys.argv[1:] or ["refusals", *DESIGNS]
-        if missed := [part for part in parts if not (refusals() if part == "refusals" else growth(part))]:
+        others = {"refusals": refusals, "largest": largest}
+        parts = sys.argv[1:] or [*others, *DESIGNS]
+        if missed := [part for part in parts if not (others[part]() if part in others else growth(part))]:
             sys.exit(f"too slow or too large: {', '.join(missed)}")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ropewalk.design.values import with_extremes
-from ropewalk.dtypes import Array, ElementType, Tensors
+from ropewalk.design.values import in_slices, with_extremes
+from ropewalk.dtypes import INT8, Array, ElementType, Tensors
 from ropewalk.kernel import Kernel, SumDigit
-from ropewalk.models.nest import parallel_indices, read, sums_of
+from ropewalk.models.nest import locate, parallel_indices, read, sums_of
 from ropewalk.models.rounding import round_to
 from ropewalk.statements import Access
 
@@ -29,23 +29,39 @@ def with_stage_values(rng: np.random.Generator, kernel: Kernel, inputs: Tensors,
     if not (stage.scale or stage.type.is_float) and _typical(sums) > wanted:
         # With no scale to bring the sums into range, the factors must.
         shrink = (wanted / _typical(sums)) ** (1 / len(kernel.statement.factors))
-        inputs = {name: _nearest(_as_real(values) * shrink, kernel.types[name]) for name, values in inputs.items()}
+        inputs = {name: _scaled(values, shrink, kernel.types[name]) for name, values in inputs.items()}
         sums = _as_real(sums_of(corner, inputs, order))
 
     drawn = [access for access in stage.accesses if access.tensor not in inputs]
     for access in drawn:
         shape, element = kernel.shape(access.tensor), kernel.types[access.tensor]
         if access is stage.bias:
-            values = rng.normal(0, _typical(sums) / 2, shape)
+            inputs[access.tensor] = _biases(rng, shape, element, _typical(sums))
         else:
-            values = rng.choice([1, 1, 1, -1], shape) * np.exp2(rng.uniform(-1, 1, shape)) * wanted / _typical(sums)
-            values = values if element.is_float else np.copysign(np.ceil(abs(values)), values)
-        inputs[access.tensor] = _nearest(values, element)
+            inputs[access.tensor] = _scales(rng, shape, element, _typical(sums), wanted)
     if drawn and drawn[-1] is stage.accesses[-1]:
         _aim_at_ties(rng, corner, inputs, sums)
     for access in drawn:
         inputs[access.tensor] = with_extremes(rng, inputs[access.tensor], kernel.types[access.tensor])
     return inputs
+
+
+def _scaled(values: Array, factor: float, element: ElementType) -> Array:
+    return in_slices(lambda _, part: _nearest(_as_real(part) * factor, element), values.shape, element, values)
+
+
+def _biases(rng: np.random.Generator, shape: tuple[int, ...], element: ElementType, typical: float) -> Array:
+    return in_slices(lambda count: _nearest(rng.normal(0, typical / 2, count), element), shape, element)
+
+
+def _scales(
+    rng: np.random.Generator, shape: tuple[int, ...], element: ElementType, typical: float, wanted: float
+) -> Array:
+    def scales(count: int, signs: Array) -> Array:
+        values = signs * np.exp2(rng.uniform(-1, 1, count)) * wanted / typical
+        return _nearest(values if element.is_float else np.copysign(np.ceil(abs(values)), values), element)
+
+    return in_slices(scales, shape, element, in_slices(lambda count: rng.choice([1, 1, 1, -1], count), shape, INT8))
 
 
 def _corner(kernel: Kernel) -> Kernel:
@@ -72,12 +88,12 @@ def _aim_at_ties(rng: np.random.Generator, kernel: Kernel, inputs: Tensors, sums
 
     access = stage.accesses[-1]
     tensor = inputs[access.tensor]
-    # Counting from 1, as a read outside the tensor gives 0.
-    places = read(np.arange(1, tensor.size + 1).reshape(tensor.shape), access, index)
-    places, aimed, results = (x.reshape(-1) for x in np.broadcast_arrays(places, aimed, results))
+    nearest, inside = locate(tensor.shape, access, index)
+    places = np.ravel_multi_index(nearest, tensor.shape)
+    places, inside, aimed, results = (x.reshape(-1) for x in np.broadcast_arrays(places, inside, aimed, results))
     visible = (results > 1) & (results < (np.inf if stage.type.is_float else stage.type.values[-1]))
-    chosen = rng.permutation(np.flatnonzero((places > 0) & visible))
-    tensor.reshape(-1)[places[chosen] - 1] = _nearest(aimed[chosen], kernel.types[access.tensor])
+    chosen = rng.permutation(np.flatnonzero(inside & visible))
+    tensor.reshape(-1)[places[chosen]] = _nearest(aimed[chosen], kernel.types[access.tensor])
 
 
 @np.errstate(all="ignore")

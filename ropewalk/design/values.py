@@ -1,7 +1,7 @@
 """Tensors for a job: the user's, brought to the design's types, or seeded ones."""
 
 import logging
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 import numpy as np
 
@@ -11,6 +11,17 @@ from ropewalk.errors import InputError
 from ropewalk.models.rounding import round_to
 
 _log = logging.getLogger(__name__)
+
+_SLICE = 1 << 16
+
+
+def in_slices(compute: Callable[..., Array], shape: tuple[int, ...], element: ElementType, *sources: Array) -> Array:
+    """A tensor from `compute(count, *parts of the sources)`, a slice at a time, so that no temporary is as large."""
+    result, rows = np.empty(shape, element.storage), [source.reshape(-1) for source in sources]
+    for start in range(0, result.size, _SLICE):
+        part = result.reshape(-1)[start : start + _SLICE]
+        part[...] = compute(part.size, *(row[start : start + _SLICE] for row in rows))
+    return result
 
 
 def require(tensors: Container[str], names: tuple[str, ...]) -> None:
@@ -28,21 +39,30 @@ def convert(name: str, values: Array, element: ElementType) -> Array:
         return np.ascontiguousarray(values)
     if values.dtype.kind not in "iuf" and values.dtype.name != BF16.numpy_name:
         raise InputError(f"{name} has type {values.dtype}, which is no real number; save it as {_saved_as(element)}")
-    with np.errstate(all="ignore"):
-        wide = np.ascontiguousarray(values, dtype=np.float64)
-    if element.is_float:
-        rounded = round_to(wide, element)
-        if changed := np.count_nonzero((rounded.astype(np.float64) != wide) & ~np.isnan(wide)):
-            _log.warning("%s: %d of %d values changed in rounding to %s", name, changed, wide.size, element)
-        return rounded
-    misfits = ~((wide >= element.values[0]) & (wide <= element.values[-1]) & (wide == np.floor(wide)))
-    if misfits.any():
-        index = tuple(int(n) for n in np.argwhere(misfits)[0])
-        raise InputError(
-            f"{name}{list(index)} is {values[index]}, which does not fit {element}; "
-            f"use whole numbers from {element.values[0]} to {element.values[-1]}, or change the type"
-        )
-    return wide.astype(element.storage)
+    done = changed = 0
+
+    @np.errstate(all="ignore")
+    def nearest(count: int, part: Array) -> Array:
+        nonlocal done, changed
+        wide = part.astype(np.float64)
+        if element.is_float:
+            rounded = round_to(wide, element)
+            changed += int(np.count_nonzero((rounded.astype(np.float64) != wide) & ~np.isnan(wide)))
+            return rounded
+        fits = (wide >= element.values[0]) & (wide <= element.values[-1]) & (wide == np.floor(wide))
+        if not fits.all():
+            index = tuple(int(n) for n in np.unravel_index(done + fits.argmin(), values.shape))
+            raise InputError(
+                f"{name}{list(index)} is {values[index]}, which does not fit {element}; "
+                f"use whole numbers from {element.values[0]} to {element.values[-1]}, or change the type"
+            )
+        done += count
+        return wide
+
+    converted = in_slices(nearest, values.shape or (1,), element, values)
+    if changed:
+        _log.warning("%s: %d of %d values changed in rounding to %s", name, changed, values.size, element)
+    return converted
 
 
 def random_values(rng: np.random.Generator, shape: tuple[int, ...], element: ElementType, *, terms: int = 1) -> Array:
@@ -56,9 +76,12 @@ def random_values(rng: np.random.Generator, shape: tuple[int, ...], element: Ele
         values = rng.integers(low, high, shape, element.storage, endpoint=True)
         return _sprinkle(rng, values, np.array([low, high, 0, 1, high - 1, low + 1], element.storage), 0.1)
 
+    def spread(count: int, exponents: Array) -> Array:
+        return np.asarray(rng.standard_normal(count, np.float32) * np.exp2(exponents, dtype=np.float32))
+
     least, least_normal, greatest = _landmarks(element)
-    spread = np.exp2(rng.integers(-3, 3, shape, np.int8), dtype=np.float32)
-    values = (rng.standard_normal(shape, np.float32) * spread).astype(element.storage)
+    # Bytes are drawn whole, as numpy would draw others in slices.
+    values = in_slices(spread, shape, element, rng.integers(-3, 3, shape, np.int8))
     subnormals = element.from_bits(rng.integers(1, 1 << (element.precision - 1), 4))
     small = np.array([0, least, least_normal, 1, *subnormals], element.storage)
     large = np.array([np.inf, np.nan, greatest], element.storage)
