@@ -111,7 +111,7 @@ class _Core(Machine):
         traps = self.state.at("due", cycle) and not self.moved_stack and not (word and word.b == _LINK)
         if list(self.requests.arrivals(cycle)) and (traps or not word or word.flag != "H"):
             self.signal(Event.EARLY_RESUME)
-        if not traps and not word and address != len(self.words):
+        if not traps and not word and address not in self.ends:
             self.signal(Event.FETCH_RANGE)
             traps = self.armed and bool(self.state.latest("EXC") >> Event.FETCH_RANGE & 1)
             self.halted = not traps
@@ -145,12 +145,11 @@ class _Core(Machine):
         return run
 
     def _fetch(self) -> Word | None:
-        if self.address >= len(self.words):
-            return None
         if self.address in self.fresh and self.steps - self.fresh[self.address] <= _PREFETCH:
             raise self._error("it may have been fetched before ICD rewrote it; jump to it")
-        patch = self.patches.latest(self.address)
-        return decode(self.words[self.address] if patch is None else patch)
+        if self.address in self.ends or self.address > max(self.ends):
+            return None
+        return decode(self.instruction(self.address, self.cycle))
 
     def _following(self, word: Word) -> int:
         if word.flag != "H":

@@ -39,6 +39,8 @@ class Machine:
         # CSRs as written, by name, and in small letters what else shows only after a delay.
         self.state: Timeline[str, int] = Timeline(0)
         self.patches: Timeline[int, int | None] = Timeline(None)
+        # The addresses at which a run ends: after the program, and after the last word of all.
+        self.ends = {len(words)}
         # By address, the step that last rewrote a word, unless a jump has followed.
         self.fresh: dict[int, int] = {}
         self.csrs_read: set[str] = set()
@@ -69,6 +71,14 @@ class Machine:
         self.fresh.clear()
         return effect, 0, target
 
+    def instruction(self, address: int, cycle: int) -> int:
+        if (patch := self.patches.at(address, cycle)) is not None:
+            return patch
+        if address < len(self.words):
+            return self.words[address]
+        self.storage.unwritten[f"instruction {address}"] = None
+        return 0
+
     def read_csr(self, csr: Csr) -> int:
         state, cycle, sampled = self.state, self.cycle, self.cycle + Delay.ISSUE_TO_SAMPLE
         self.csrs_read.add(csr.name)
@@ -82,9 +92,7 @@ class Machine:
                 return self.seen
             case "ICD":
                 address = state.at("ICA", cycle)
-                if (patch := self.patches.at(address, cycle)) is not None:
-                    return patch
-                return self.words[address] if address < len(self.words) else 0
+                return self.instruction(address, cycle) if address < self.spec.instructions else 0
             case "DCA":
                 return state.at("after_burst", sampled)
             case "DCD":
@@ -110,8 +118,6 @@ class Machine:
             new, strobes = old & ~mask | b & mask, name != "CHI" and mask != 0
         if csr.name == "PTR":
             return self.jump(Effect.JUMP, new, link=old + 1) if strobes else (Effect.NONE, 0, 0)
-        if csr.kind == Kind.SUBFILE and self.state.latest("member"):
-            new, strobes = old, False
 
         pins, shows = self.pins(), self.cycle + Delay.ISSUE_TO_STROBE
         self.state.write(csr.name, new, shows)
@@ -125,6 +131,12 @@ class Machine:
             self.peripherals.set_high(csr.name, new, shows)
         return Effect.CSR, csr.address, new
 
+    def _patch(self, address: int, word: int, shows: int) -> None:
+        self.patches.write(address, word, shows)
+        ends = {max(*self.ends, address + 1)} | (set() if len(self.words) in self.patches else {len(self.words)})
+        self.fresh |= dict.fromkeys({address, *(self.ends - ends)}, self.steps)
+        self.ends = ends
+
     def _strobe(self, name: str, value: int, shows: int) -> None:
         state, cycle = self.state, self.cycle
         match name:
@@ -134,9 +146,8 @@ class Machine:
                 self.halted = bool(value & 1)
             case "EHN":
                 self.armed = True
-            case "ICD" if (address := state.latest("ICA")) < len(self.words):
-                self.patches.write(address, value, shows)
-                self.fresh[address] = self.steps
+            case "ICD" if (address := state.latest("ICA")) < self.spec.instructions:
+                self._patch(address, value, shows)
             case "DCA":
                 state.write("after_burst", self.storage.start_burst(value, state.latest("DCF"), cycle), shows + 1)
             case "DCD":

@@ -13,6 +13,7 @@ FLAGS = "-HP"
 NOP_WORD = 0x00D00000
 CSR_AT = {csr.address: csr for csr in CSRS.values()}
 PTR, LNK, RSM, EXC, EHN, STK, TIM = (CSRS[name].address for name in ("PTR", "LNK", "RSM", "EXC", "EHN", "STK", "TIM"))
+ICA, ICD = CSRS["ICA"].address, CSRS["ICD"].address
 PRODUCTS, QUOTIENTS = ("PLO", "PHI"), ("DIV", "MOD")
 
 

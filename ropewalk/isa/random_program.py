@@ -10,11 +10,14 @@ from ropewalk.isa.machine import LEAST_TIMER, PAUSE_CYCLES, WINDOW, Alu, Gap, Se
 
 _VALUES = ("$02", "$03", "$04", "$05", "$06")
 _CORNERS = (0, 1, 2, 31, 32, 0xFFFF, 0x8000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFE, 0xFFFF_FFFF)
+_TIMES = ("NOW", "BGN", "END")
 _DATA_BYTES = 64
 # DCF's sizes, and their bytes.
 _UNITS = {0: 4, 1: 1, 2: 2}
 # To an address that only the run can tell, as the assembler refuses one that it sees to be outside the program.
 _STRAY = ("CSR - $07 ICF", "NOP -", "BOR - $07 $07 -64", "NOP -", "AMK P PTR 2.0 $07")
+# Adds `CLO - EXC 1`, a halt, where the program would have ended.
+_APPEND = ("CHI - ICA #end", "CLO - ICA #end", "CHI - ICD 0x3900001", "CLO - ICD 1", "CLO P PTR #end", "#end:")
 _HANDLER = ("CSR - $0E LNK", "CSR - $0F EXC", "AMK - EHN $01 EHN", "AMK P PTR 2.0 $0E")
 
 
@@ -28,16 +31,20 @@ class _Writer:
         self.rng, self.spec = rng, spec
         self.lines: list[str] = []
         self.has_data = False
+        self.spare = range(0)
 
     def program(self, words: int) -> str:
+        # The end's own address, and two words for `routine`.
+        words = min(words, self.spec.instructions - 3)
+        self.spare = range(words + 1, self.spec.instructions - 1)
         self.put("CLO P PTR #main", "#handler:", *_HANDLER, "#main:", "CLO - EHN #handler", "CLO - RSM 4")
         for register in _VALUES:
             self.constant(register)
         self.exceptions()
         pieces: list[Callable[[], None]] = [self.arithmetic, self.products, self.timer] * 2 + [self.pins]
         pieces += [self.branch, self.loop, self.call, self.window, self.data, self.data, self.patch, self.clock]
-        pieces += [self.csr, self.fault, self.stray, self.resume, self.exceptions]
-        endings = [("NOP -",), ("AMK - EXC 1.0 1", "CLO - TTL 1"), ("CLO - EXC 0", *_STRAY)]
+        pieces += [self.csr, self.fault, self.stray, self.resume, self.exceptions, self.routine]
+        endings = [("NOP -",), ("AMK - EXC 1.0 1", "CLO - TTL 1"), ("CLO - EXC 0", *_STRAY), _APPEND]
         for piece in (x for _ in range(words // 100 + 1) for x in self.rng.sample(pieces, len(pieces))):
             kept, had_data = len(self.lines), self.has_data
             piece()
@@ -188,12 +195,21 @@ class _Writer:
         self.work(Gap.INSTRUCTION_READ - 2)
         self.put(f"CSR - {self.value()} ICD", f"CLO P PTR {name}", f"{name}:", "NOP -", "NOP -")
 
+    def routine(self) -> None:
+        """Writes a GLO and a jump back into the memory past the program, reads one back and runs them."""
+        name, start = self.label(), self.rng.choice([self.rng.choice(self.spare), self.spare[-1]])
+        self.set_csr("ICA", start)
+        self.set_csr("ICD", 0x0320_0000 | self.rng.getrandbits(20))
+        self.put("AMK - ICA 3.0 1", "CHI - ICD 0xB00000", f"CLO - ICD {name}")
+        self.work(Gap.INSTRUCTION_READ - 2)
+        self.put(f"CSR - {self.value()} ICD", f"CLO P PTR {start}", f"{name}:", "NOP -")
+
     def clock(self) -> None:
         if self.rng.random() < 0.5:
-            self.put("SFS - WCL NOW")
+            self.put(f"SFS - WCL {self.rng.choice(_TIMES)}")
             self.set_csr("WCH", self.number())
             self.set_csr("WCL", self.rng.choice([self.number(), 0xFFFF_FFFA]))
-        member = self.rng.choice(["NOW", "BGN", "END"])
+        member = self.rng.choice(_TIMES)
         self.put(*self.rng.choice([[f"SFS - WCL {member}"], [f"GLO - $07 {self.rng.randrange(3)}", "SFS - WCL $07"]]))
         self.work(Gap.SUBFILE)
         self.put(f"CSR - {self.value()} WCL", f"CSR - {self.value()} WCH")

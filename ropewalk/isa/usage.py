@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ropewalk.errors import InputError
-from ropewalk.isa.instruction import CSR_AT, TIM, Instruction, register_name
+from ropewalk.isa.instruction import CSR_AT, ICD, TIM, Instruction, register_name
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing
 from ropewalk.isa.machine import LEAST_TIMER, Kind
@@ -14,23 +14,24 @@ _HARMLESS = (0x00000000, 0x00200000, 0x00140000, 0x012FFFFF, 0x01140FFF)
 
 def check_usage(listing: Listing, code: Code, jumps: Mapping[int, Jump]) -> None:
     long_timer = False
+    writes_code = any(instruction and instruction.csr == ICD for instruction in code)
     for index, (word, instruction) in enumerate(zip(listing.words, code, strict=True)):
         if instruction and instruction.csr == TIM and instruction.mnemonic == "CHI":
             long_timer = instruction.operands[1].bits != 0
         if instruction is None:
             fault: str | None = f"0x{word:08X} is no instruction; correct it"
         elif index in jumps:
-            fault = _jump_fault(instruction, jumps[index], len(listing.words))
+            fault = _jump_fault(instruction, jumps[index], len(listing.words), writes_code)
         else:
             fault = None if word in _HARMLESS else _write_fault(instruction, long_timer)
         if fault:
             raise InputError(f"{listing.places[index]}: {fault}, or encode it as it is with --unchecked")
 
 
-def _jump_fault(instruction: Instruction, jump: Jump, length: int) -> str | None:
+def _jump_fault(instruction: Instruction, jump: Jump, length: int, writes_code: bool) -> str | None:
     if instruction.flag != "P":
         return "a write to PTR is a jump, which needs the flag P; give it that flag"
-    if jump.target is not None and not 0 <= jump.target <= length:
+    if jump.target is not None and (jump.target < 0 or (jump.target > length and not writes_code)):
         return f"the jump leads to address {jump.target}, outside the program's {length} words; name a label"
     return None
 

@@ -41,7 +41,7 @@ class WallClock(wiring.Component):
 
     def __init__(self) -> None:
         inputs = {"select": 1, "member": 8, "latch": 1, "set": 1, "time": 64, "timer_starts": 1, "period": 32}
-        outputs = {"low": 32, "high": 32, "shows_now": 1}
+        outputs = {"low": 32, "high": 32}
         super().__init__({x: In(bits) for x, bits in inputs.items()} | {x: Out(bits) for x, bits in outputs.items()})
 
     def elaborate(self, platform: object) -> Module:
@@ -62,7 +62,7 @@ class WallClock(wiring.Component):
         with m.If(self.select):
             m.d.sync += [flag.eq(self.member == _MEMBERS[name]) for name, flag in chosen.items()]
         shown = named(m, gated((chosen[name], time) for name, time in times.items()), "shown")
-        m.d.comb += [self.low.eq(shown), self.shows_now.eq(chosen["NOW"])]
+        m.d.comb += self.low.eq(shown)
         with m.If(self.latch):
             m.d.sync += self.high.eq(shown[32:])
         return m

@@ -31,12 +31,12 @@ class CsrFile(wiring.Component):
 
     A write names its `target` in stage 2. In stage 3 come `write`, and `reads` or `writes` to let either happen;
     `strobes` then says that `written` will follow. Stage 4 has the new value and the strobes on `csr`, and for the
-    trace, on `stored` if `has_stored`. While `locked`, sub-files ignore writes.
+    trace, on `stored` if `has_stored`.
     """
 
     def __init__(self, csrs: Sequence[Csr], *, shown: Iterable[Csr]) -> None:
         self.csrs = csrs
-        inputs = {"source": 8, "wanted": 1, "target": 8, "write": WRITE, "reads": 1, "writes": 1, "locked": 1}
+        inputs = {"source": 8, "wanted": 1, "target": 8, "write": WRITE, "reads": 1, "writes": 1}
         outputs = {"found": 32, "strobes": data.StructLayout({x.name: 1 for x in csrs}), "stored": 32, "has_stored": 1}
         super().__init__(
             {name: In(shape) for name, shape in inputs.items()}
@@ -62,9 +62,8 @@ class CsrFile(wiring.Component):
                 self._load_or_add(m, name, port.value, is_target)
                 m.d.comb += self.strobes[csr.name].eq(is_target & self.write.a[1])
             else:
-                changes = is_target & ~self.locked if csr.kind == Kind.SUBFILE else is_target
-                self._mask(m, port.value, changes, _PULSES.get(csr.name, 0))
-                m.d.comb += self.strobes[csr.name].eq(changes & strobes_flags)
+                self._mask(m, port.value, is_target, _PULSES.get(csr.name, 0))
+                m.d.comb += self.strobes[csr.name].eq(is_target & strobes_flags)
             m.d.sync += port.written.eq(self.strobes[csr.name])
         m.d.comb += self.found.eq(delay(m, gated(sources), 1, "sampled"))
         m.d.comb += [self.stored.eq(gated(targets)), self.has_stored.eq(reduce(or_, (x for x, _ in targets)))]

@@ -149,7 +149,7 @@ class Processor(wiring.Component):
         m.d.comb += [clock.select.eq(self._work[3].does.selects & self._names(m, "WCL")), clock.member.eq(b)]
         m.d.comb += [clock.set.eq(csr.WCL.written), clock.time.eq(Cat(csr.WCL.value, csr.WCH.value))]
         m.d.comb += [clock.timer_starts.eq(csr.TIM.written), clock.period.eq(csr.TIM.value)]
-        m.d.comb += [clock.latch.eq(self._reads(m, "WCL", 1)), self._csrs.locked.eq(~clock.shows_now)]
+        m.d.comb += clock.latch.eq(self._reads(m, "WCL", 1))
         m.d.comb += [csr.WCL.shown.eq(clock.low), csr.WCH.shown.eq(clock.high)]
 
         m.d.comb += [memory.format.eq(csr.DCF.value), csr.DCA.shown.eq(memory.after_burst)]

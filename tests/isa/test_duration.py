@@ -35,6 +35,8 @@ UNKNOWN = "CSR - $03 ARG0; NOP -; AMK P PTR $03 #b"
         (f"{UNKNOWN}; NOP -; NOP -; NOP -; #b:", 12),
         (f"CLO - RSM 4; {UNKNOWN}; {'NOP -; ' * 3}CLO - TIM 50; CLO P PTR #z; #b: CLO - TIM 50; #z: NOP H", 63),
         (CALLS, 62),
+        ("CLO - ICA 900; CLO - ICD 0; CLO - ICA 0; CLO - ICD 0", 4),
+        ("CLO - ICA 100; " + loop(50, "CLO - ICD 0; AMK - ICA 3.0 1"), 1 + 50 * 16),
         (loop(1), 14),
         (loop(1000), 14000),
         (loop(0), 14 << 32),
@@ -66,12 +68,22 @@ def test_exact_durations(text, cycles):
         ("NOP -; #a: NOP -; CLO P PTR #a", ":3: this loop never ends"),
         ("CSR - $02 ARG0; NOP -; AMK P PTR 2.0 $02", ":3: this jump's target"),
         ("#f: CSR - $20 LNK; AMK - STK 3.0 9; CLO P PTR #f", ":1: the register window"),
+        ("CLO - ICA #a; CLO - ICD 0; CLO P PTR #a; #a: NOP P", ":3: the word after this one, at address 3, is written"),
+        ("CLO - ICA #a; CLO - ICD 0; CLO P PTR #a; #a:", ":3: the word after this one, at address 3, is written"),
+        ("CLO - ICA 900; CLO - ICD 0; CLO P PTR 900", ":3: this jump leads to address 900"),
+        ("AMK - ICA 2.0 ARG0; CLO - ICD 0", ":2: which word this write to ICD replaces"),
     ],
 )
 def test_an_unknown_duration_has_a_reason(text, remark):
     program = build(text)
     assert program.cycles is None
     assert program.remark.startswith(f"<text>{remark}")
+
+
+@pytest.mark.parametrize("first", range(44, 50))
+def test_summing_a_loop_up_misses_no_write_to_icd(first):
+    some_turns = f"LST - $03 $02 {first}; LST - $04 10 $02; NOP -; AND - $03 $03 $04; NOP -; AMK - ICD $03 0"
+    assert "is written by ICD" in build(f"CLO - ICA #z; {loop(50, some_turns)}; #z: NOP P").remark
 
 
 def test_a_return_through_the_wrong_frame_is_refused():
@@ -115,6 +127,7 @@ def test_a_broken_gap_leaves_no_count_that_depends_on_it():
         (f".duration {{}}; {CALLS}", 62),
         ("NOP H; .duration {}; NOP P; .duration 1; NOP -; .end; .end; NOP H", 8),
         ("NOP H; " + loop(9).replace("#a:", ".duration {}; #a:"), 9 * 14 - 3),
+        (".duration {}; AMK - ICA 2.0 ARG0; CLO - ICD 0", 2),
         ("NOP H; .duration {}; CLO - TIM 40; NOP H; .end", 40),
         (CALLS.replace("#f:", ".duration {}; #f:").replace("#g:", ".end; #g:"), 42),
     ],

@@ -46,6 +46,7 @@ def test_explain_and_its_picture(cli):
         ("CLO - RSM 4; CHI - TIM 0x7F000000; CLO H TIM 0; NOP -", "after the limit of 8,388,608 cycles"),
         ("OPL - $01 3; NOP -; PLO - $02", "PLO has no result yet"),
         ("CLO - ICA 3; CLO - ICD 0; NOP -; NOP -", "fetched before ICD rewrote it"),
+        ("CLO - ICA 3; CLO - ICD 0; NOP -", "fetched before ICD rewrote it"),
     ],
 )
 def test_a_program_with_no_defined_end_is_refused(cli, text, cause):
@@ -62,11 +63,19 @@ def test_the_module_cannot_have_the_name_of_a_pin(cli):
     assert 'a module named "ttl"' in outcome.err
 
 
-def test_reading_what_was_never_written_draws_a_warning(cli):
-    Path("p.s").write_text("ADD - $02 $03 1")
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("ADD - $02 $03 1", "register 3"),
+        ("CLO - ICA 99; NOP P; CSR - $02 ICD", "instruction 99"),
+        ("CLO - ICA 99; CLO - ICD 0; CLO P PTR 98", "instruction 98"),
+    ],
+)
+def test_reading_what_was_never_written_draws_a_warning(cli, text, place):
+    Path("p.s").write_text(text.replace(";", "\n"))
     outcome = cli("model", "sequencer", "--program", "p.s", "--output", "out.npz")
     assert outcome.status == 0
-    assert "reads register 3 before writing it" in outcome.err
+    assert f"reads {place} before writing it" in outcome.err
 
 
 def test_the_model_skips_a_long_hold():

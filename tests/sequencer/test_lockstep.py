@@ -40,6 +40,7 @@ def test_random_programs_use_everything_and_agree(simulator):
     assert {step.target for step in steps if step.effect == Effect.CSR} == writable
     assert len({step.target for step in steps if step.effect == Effect.REGISTER and step.target >= 0x20}) > 20
     assert not any(x.run.unwritten for x in jobs)
+    assert any(x.command["words"] < step.address < design.spec.instructions for x in jobs for step in x.run.trace)
 
 
 @pytest.mark.parametrize(

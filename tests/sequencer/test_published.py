@@ -46,6 +46,8 @@ CYCLES = {
     "CLO - RSM 4; CLO - TIM 20; NOP P; CLO H TIM 30": 9 + 30,
 }
 WORD = "CLO - DCA 4; CHI - DCD 0x8899AABB; CLO - DCD 0x8899AABB"
+STORE_GLO = "CLO - ICA {}; CHI - ICD 0x02200009; CLO - ICD 0x02200009"
+APPENDED = STORE_GLO.format(10) + "; NOP -" * 7
 VALUES = {
     arithmetic(0x12345678, 0x09ABCDEF): {4: 0xE242D208, 5: 0x00B00EA4},
     arithmetic(324, 47): {6: 6, 7: 42},
@@ -66,8 +68,26 @@ VALUES = {
     "CSR - $03 DCD": {2: 5, 3: 6, 4: 16},
     "CLO - RSM 4; CLO H TIM 50; CSR - $02 WCL; SFS - WCL BGN; NOP P; CSR - $03 WCL; SFS - WCL END; NOP P; "
     "CSR - $04 WCL": {2: 51, 3: 2, 4: 51},
+    # Any member sets the clock.
+    **{
+        f"SFS - WCL {member}; CLO - WCH 7; CLO - WCL 100; SFS - WCL NOW; NOP P; CSR - $02 WCL; CSR - $03 WCH": {
+            2: 108,
+            3: 7,
+        }
+        for member in ("NOW", "BGN", "END", "&09")
+    },
+    # ICD reaches the memory's last word, and no further.
+    "CLO - ICA 1023; CLO - ICD 5; NOP P; CSR - $02 ICD; CLO - ICA 2047; CLO - ICD 6; NOP P; CSR - $03 ICD; "
+    "CLO - ICA 1023; NOP P; CSR - $04 ICD": {2: 5, 3: 0, 4: 5},
+    f"{STORE_GLO.format(900)}; CLO P PTR 900": {2: 9},
+    APPENDED: {2: 9},
 }
 EVENTS = {
+    APPENDED: set(),
+    STORE_GLO.format(900): set(),
+    f"{STORE_GLO.format(900)}; CLO P PTR 902": {Event.FETCH_RANGE, Event.HALT},
+    # What the last program wrote is no part of this one.
+    "CLO P PTR 900": {Event.FETCH_RANGE, Event.HALT},
     block(10, 8): set(),
     block(10, 9): {Event.EARLY_RESUME},
     "GLO - $FF 1": {Event.REGISTER_RANGE},

@@ -10,7 +10,7 @@ from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.isa.parser import Span
-from ropewalk.isa.timing.state import TIMER_HIGH, Cycles, State, UnknownDuration
+from ropewalk.isa.timing.state import PATCH_ADDRESS, TIMER_HIGH, Cycles, State, UnknownDuration
 from ropewalk.isa.timing.steps import Stepper
 from ropewalk.isa.timing.walk import STEPS, Walk
 
@@ -54,7 +54,7 @@ class Clock:
             return Duration(0)
         stepper = Stepper(self.code, self.jumps, self.spec, self.gaps_kept)
         try:
-            cycles = self._count(stepper, State(registers={TIMER_HIGH: 0}), lambda _: True)
+            cycles = self._count(stepper, State(registers={TIMER_HIGH: 0, PATCH_ADDRESS: 0}), lambda _: True)
         except UnknownDuration as unknown:
             return Duration(None, self._explain(unknown), unknown)
         if stepper.unarmed_hold is None:

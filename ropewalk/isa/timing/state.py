@@ -7,7 +7,7 @@ from ropewalk.isa.timing.values import Value
 
 T = TypeVar("T")
 # The registers' dictionary also holds these.
-FIRST_OPERAND, SECOND_OPERAND, LINK, TIMER_HIGH = -1, -2, -3, -4
+FIRST_OPERAND, SECOND_OPERAND, LINK, TIMER_HIGH, PATCH_ADDRESS = -1, -2, -3, -4, -5
 
 
 class UnknownDuration(Exception):
@@ -55,6 +55,8 @@ class State:
     late_write: int | None = None
     # The first branch on an unknown value since the time was last exact.
     fork: int | None = None
+    # A bit for each address, up to the end's, that ICD may have written.
+    rewritten: int = 0
     halted: bool = False
 
     @property
@@ -78,6 +80,7 @@ class State:
         self.timer = _shared(self.timer, other.timer)
         self.late_write = other.late_write if self.late_write is None else self.late_write
         self.channels_written |= other.channels_written
+        self.rewritten |= other.rewritten
         self.fork = other.fork if self.fork is None else self.fork
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from ropewalk.isa.hazards import returns_through_old_window
 from ropewalk.isa.instruction import (
     EXC,
+    ICA,
+    ICD,
     LNK,
     PRODUCTS,
     PTR,
@@ -21,8 +23,17 @@ from ropewalk.isa.instruction import (
 )
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.machine import JUMP_CYCLES, LEAST_TIMER, PAUSE_CYCLES, WINDOW, Delay, Resume, SequencerSpec
-from ropewalk.isa.timing.state import FIRST_OPERAND, LINK, SECOND_OPERAND, TIMER_HIGH, State, Timer, UnknownDuration
-from ropewalk.isa.timing.values import Value, compute
+from ropewalk.isa.timing.state import (
+    FIRST_OPERAND,
+    LINK,
+    PATCH_ADDRESS,
+    SECOND_OPERAND,
+    TIMER_HIGH,
+    State,
+    Timer,
+    UnknownDuration,
+)
+from ropewalk.isa.timing.values import Value, add, compute
 
 _LOW = Field.LOW.mask
 _TIMER_CHANNEL = 1 << Resume.TIMER
@@ -72,7 +83,7 @@ class Stepper:
                 state.registers[key] = self._read(state, operand)
         elif instruction.register is not None:
             state.registers[self._entry(state, instruction.register)] = self._result(state, instruction)
-        elif instruction.csr in (PTR, STK, TIM, RSM, EXC) and instruction.mnemonic != "SFS":
+        elif instruction.csr in (PTR, STK, TIM, RSM, EXC, ICA, ICD) and instruction.mnemonic != "SFS":
             self._write_csr(state, instruction)
         if instruction.flag == "H" and not state.halted:
             self._hold(state, instruction)
@@ -183,8 +194,21 @@ class Stepper:
         elif csr == PTR:
             if value:
                 raise UnknownDuration(here, "this sets the high bits of PTR", certain=True)
+        elif csr == ICD:
+            # A declared block is counted as it is written.
+            if instruction.mnemonic != "CHI" and mask != 0 and not self.may_return:
+                self._rewrite(state)
+        elif csr == ICA:
+            _move_patch_address(state, instruction, mask, value)
         elif instruction.mnemonic != "AMK" or not isinstance(mask, int) or mask & 2:
             self._write_number(state, instruction, mask, value)
+
+    def _rewrite(self, state: State) -> None:
+        address = state.registers.get(PATCH_ADDRESS)
+        if not isinstance(address, int):
+            raise UnknownDuration(state.address, "which word this write to ICD replaces is known only at run time")
+        if address <= len(self.code):
+            state.rewritten |= 1 << address
 
     def _write_number(self, state: State, instruction: Instruction, mask: Value, value: Value) -> None:
         here = state.address
@@ -230,6 +254,14 @@ class Stepper:
             reason = f"the work before this hold takes up to {state.timer_age - 1} cycles"
             raise UnknownDuration(here, f"{reason}, and a timer of {timer.count} leaves {timer.count - 2}")
         state.time, state.timer = timer.started.plus(timer.count), None
+
+
+def _move_patch_address(state: State, instruction: Instruction, mask: Value, value: Value) -> None:
+    old = state.registers.get(PATCH_ADDRESS)
+    if instruction.mnemonic != "AMK":
+        state.registers[PATCH_ADDRESS] = _masked(old, mask, value)
+    else:
+        state.registers[PATCH_ADDRESS] = (old, old, value, add(old, value))[mask & 3] if isinstance(mask, int) else None
 
 
 def _expiring(state: State) -> bool:

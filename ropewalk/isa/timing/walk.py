@@ -63,7 +63,10 @@ class Walk:
             if state.fork is not None:
                 raise UnknownDuration(state.fork, "this branch depends on a value that is known only at run time")
             raise UnknownDuration(state.address, "this code repeats too often to follow, and is no counted loop")
-        other = self.stepper.step(state)
+        here, other = state.address, self.stepper.step(state)
+        for each in filter(None, (state, other)):
+            if each.rewritten and each.rewritten >> each.address & 1 and not each.halted:
+                raise UnknownDuration(here, f"the word after this one, at address {each.address}, is written by ICD")
         self.forks += other is not None
         return other
 
@@ -74,6 +77,7 @@ class Walk:
         ends = self.run(start.copy(), lambda state: len(state.calls) > calls or head < state.address <= last)
         same = len(ends) == 1 and (ends[0].position, ends[0].window) == (start.position, start.window)
         steady = same and ends[0].timer is start.timer and ends[0].channels == start.channels
+        steady = steady and ends[0].rewritten == start.rewritten
         return ends[0] if steady and not ends[0].halted else None
 
     def _skip_turns(self, state: State) -> float:
