@@ -51,7 +51,7 @@ def _scaled(values: Array, factor: float, element: ElementType) -> Array:
 
 
 def _biases(rng: np.random.Generator, shape: tuple[int, ...], element: ElementType, typical: float) -> Array:
-    return in_slices(lambda count: _nearest(rng.normal(0, typical / 2, count), element), shape, element)
+    return in_slices(lambda count: _nearest(rng.normal(0, typical / 2, (count,)), element), shape, element)
 
 
 def _scales(
