@@ -41,21 +41,26 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Every file is written aside before any takes its place, so a failure leaves the old ones."""
+    """Every file is written aside before any takes its place, so a failure leaves the old ones. Links are followed."""
     drafts: dict[Path, Path] = {}
-    for path in contents:
+    targets = {path: _target(path) for path in contents}
+    for path, target in targets.items():
         check_writable(path)
-        if inside := [other for other in contents if path.absolute() in other.absolute().parents]:
+        if inside := [other for other in contents if target in targets[other].parents]:
             raise InputError(f"{inside[0]}: lies inside {path}, which is to be a file; choose another place")
-    new_folders = {folder for path in contents for folder in path.absolute().parents if not os.path.lexists(folder)}
+        if twins := [other for other in contents if other != path and targets[other] == target]:
+            raise InputError(f"{twins[0]}: is the same file as {path}, so one would overwrite the other; rename one")
+    new_folders = {folder for target in targets.values() for folder in target.parents if not os.path.lexists(folder)}
     try:
-        for path, content in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path] = path.with_name(f".{path.name}.{os.getpid()}.part")
-            drafts[path].write_bytes(content)
+        for path, target in targets.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = target.with_name(f".{target.name}.{os.getpid()}.part")
+            with drafts[path].open("wb") as file:
+                _inherit(target, file.fileno())
+                file.write(contents[path])
         with uninterrupted():
             for path, draft in drafts.items():
-                draft.replace(path)
+                draft.replace(targets[path])
             new_folders.clear()
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from None
@@ -66,6 +71,22 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()
+
+
+def _target(path: Path) -> Path:
+    """Where its links lead. `Path.resolve` would raise on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
+def _inherit(old: Path, draft: int) -> None:
+    """Gives a draft the mode, group and owner of any file that it replaces, as far as user and file system allow."""
+    if old.exists():
+        found = old.stat()
+        for owner in (-1, found.st_uid):
+            with suppress(OSError):
+                os.fchown(draft, owner, found.st_gid)
+        with suppress(OSError):
+            os.fchmod(draft, stat.S_IMODE(found.st_mode))
 
 
 def same_file(one: Path, other: Path) -> bool:
@@ -81,6 +102,12 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path}: is a folder; give a file's name")
     if os.path.exists(path) and not path.is_file():  # noqa: PTH110
         raise InputError(f"{path}: is a pipe or a device, which a file would replace; give a file's name")
-    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    # Root may write to anything, so the mode is asked too.
+    if os.path.exists(path) and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):  # noqa: PTH110
+        raise InputError(f"{path}: is read-only; make it writable, or give another name")
+    target = _target(path)
+    if os.path.islink(target):  # noqa: PTH114
+        raise InputError(f"{path}: is a link that leads back to itself; remove it, or give another name")
+    nearest = next(parent for parent in target.parents if os.path.lexists(parent))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{path}: {nearest} is not a folder that can be written to; choose another place")

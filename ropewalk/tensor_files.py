@@ -184,6 +184,8 @@ def _stand_in(code: str) -> np.dtype[Any]:
 def _encode(path: Path, tensors: Tensors) -> bytes:
     with located(path):
         if _format(path) == ".safetensors":
+            if "__metadata__" in tensors:
+                raise InputError("the format reserves the name __metadata__; rename that tensor, or save to .npz")
             return safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in tensors.items()})
     buffer = io.BytesIO()
     # numpy's savez takes names as keywords, and so cannot save a tensor named `file`.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import yaml
 from support import INT8, MATMUL
 from systems import SEQUENCER, UNITS
@@ -104,3 +105,21 @@ def test_a_file_may_be_named_by_a_string(tmp_path):
     name = str(tmp_path / "t.npz")
     ropewalk.save_tensors({name: {"x": np.arange(3)}})
     assert ropewalk.load_tensors(name)["x"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".safetensors"])
+def test_names_that_the_libraries_use_for_themselves_are_saved(tmp_path, suffix):
+    names = ["file", "allow_pickle", "args", "kwds", "arr_0", "files", "metadata", "dtype", "shape", "data_offsets"]
+    names += ["__metadata__"] if suffix == ".npz" else []
+    path = tmp_path / f"t{suffix}"
+    ropewalk.save_tensors({path: {name: np.array([n]) for n, name in enumerate(names)}})
+    for load in (ropewalk.load_tensors, np.load if suffix == ".npz" else safetensors.numpy.load_file):
+        assert {name: x.tolist() for name, x in load(path).items()} == {name: [n] for n, name in enumerate(names)}
+
+
+def test_the_name_that_safetensors_reserves_is_refused(cli):
+    Path("d.yaml").write_text(yaml.safe_dump(ARRAY, sort_keys=False).replace("C", "__metadata__"))
+    outcome = cli("model", "d.yaml", "--output", "y.safetensors")
+    assert outcome.status == 2
+    assert "y.safetensors: the format reserves the name __metadata__; rename" in outcome.err
+    assert not Path("y.safetensors").exists()
