@@ -8,6 +8,19 @@ void firmware(void* base, void* other_device, int8_t* ram);
 uint32_t board_read(void* base, uint32_t offset) { return base ? static_cast<System*>(base)->read(offset) : 0; }
 void board_write(void* base, uint32_t offset, uint32_t word) { static_cast<System*>(base)->write(offset, word); }
 int board_irq(void* base) { return static_cast<System*>(base)->top.irq; }
+void board_set_latency(void* base, unsigned cycles) { static_cast<System*>(base)->memory.latency = cycles; }
+
+// The interconnect is reset too, and forgets its open bursts.
+void board_reset(void* base) {
+    auto system = static_cast<System*>(base);
+    system->reset();
+    system->running = false;
+    Memory& memory = system->memory;
+    Memory fresh;
+    fresh.pages = memory.pages;
+    fresh.bytes = std::move(memory.bytes);
+    memory = std::move(fresh);
+}
 
 unsigned long board_wait_for_irq(void* base) {
     auto system = static_cast<System*>(base);
@@ -18,7 +31,7 @@ unsigned long board_wait_for_irq(void* base) {
 
 int main() {
     System system;
-    system.deadline = 8000;
+    system.deadline = 20000;
     system.memory.latency = 20;
     system.memory.pages = {1};
     system.memory.bytes.resize(PAGE_BYTES);

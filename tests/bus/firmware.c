@@ -6,6 +6,8 @@ uint32_t board_read(void *base, uint32_t offset);
 void board_write(void *base, uint32_t offset, uint32_t word);
 int board_irq(void *base);
 unsigned long board_wait_for_irq(void *base);
+void board_set_latency(void *base, unsigned cycles);
+void board_reset(void *base);
 
 #define ROPEWALK_READ board_read
 #define ROPEWALK_WRITE board_write
@@ -38,6 +40,7 @@ void firmware(void *base, void *other_device, int8_t *ram) {
     printf("second_start %d\n", ropewalk_dut_start(base, &job));
     unsigned long counted = board_wait_for_irq(base);
     printf("finish %d\n", ropewalk_dut_finish(base));
+    printf("finish_twice %d\n", ropewalk_dut_finish(base));
     printf("irq_after %d\n", board_irq(base));
     printf("cycles %lu %lu\n", counted, (unsigned long)ropewalk_dut_cycles(base));
     show("product", c);
@@ -52,6 +55,18 @@ void firmware(void *base, void *other_device, int8_t *ram) {
     printf("wraps %d\n", ropewalk_dut_run(base, &bad));
     bad.A_address = UNMAPPED;
     printf("unmapped %d\n", ropewalk_dut_run(base, &bad));
+    printf("unmapped_twice %d\n", ropewalk_dut_finish(base));
+
+    ropewalk_dut_start(base, &job);
+    printf("too_soon %d\n", ropewalk_dut_wait(base, 2));
+    printf("in_time %d\n", ropewalk_dut_wait(base, 1000));
+    show("waited", c);
+
+    board_set_latency(base, 1000000);
+    ropewalk_dut_start(base, &job);
+    printf("silent_memory %d\n", ropewalk_dut_wait(base, 200));
+    board_reset(base);
+    printf("cut_off %d\n", ropewalk_dut_finish(base));
 
     ropewalk_dut_enable_irq(base, 0);
     printf("polled %d\n", ropewalk_dut_run(base, &job));

@@ -19,12 +19,13 @@ from ropewalk.sim.regress.copier import Copier
 from ropewalk.status import MEANINGS
 
 HERE = Path(__file__).parent
+DOCS = HERE.parents[1] / "docs"
 
 
-def compile_c(folder, source, *options):
+def compile_c(folder, source, *options, stage=("-c",)):
     preprocessor = find_preprocessor()
     compiler = preprocessor.with_name(preprocessor.name.removesuffix("cpp") + "cc")
-    command = [compiler, "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-I.", *options, "-c", source]
+    command = [compiler, "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-I.", *options, *stage, source]
     result = subprocess.run([*command, "-o", "out.o"], cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return (folder / "out.o").read_bytes()
@@ -40,18 +41,24 @@ def test_the_driver_runs_the_verilated_design(tmp_path):
     said = {key: [int(x) for x in values] for key, *values in map(str.split, lines) if values}
 
     a, b = np.arange(-20, 22).reshape(7, 6), np.arange(30).reshape(5, 6).T - 9
-    assert said.pop("product") == said.pop("again") == (a @ b).ravel().tolist()
+    assert said.pop("product") == said.pop("waited") == said.pop("again") == (a @ b).ravel().tolist()
     counted, register = said.pop("cycles")
     assert counted == register > 7 * 6 * 5 / 4
     assert said == {
         "start": [0],
         "second_start": [-1],
         "finish": [0],
+        "finish_twice": [0],
         "irq_after": [0],
         "no_rows": [11],
         "past_32_bits": [32],
         "wraps": [32],
         "unmapped": [33],
+        "unmapped_twice": [33],
+        "too_soon": [-3],
+        "in_time": [0],
+        "silent_memory": [-3],
+        "cut_off": [-4],
         "polled": [0],
         "other_device": [-2],
     }
@@ -67,10 +74,57 @@ def test_header_page_and_description_agree(tmp_path):
     assert offsets["i_bound"] == 0x40
 
 
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "dut.h").write_text(software.c_header(small_array()))
+    return tmp_path
+
+
+def accesses(folder, state, *options):
+    """What `run` does from its first fence on, on a slave whose `state` reads so after the start; and its result."""
+    compile_c(folder, HERE / "trace.c", "-std=c99", f"-DSTATE={state}u", *options, stage=())
+    *trace, result = subprocess.check_output([folder / "out.o"], text=True, timeout=60).split()
+    return trace[trace.index("F") :], int(result)
+
+
+def test_fences_part_the_start_the_polls_and_the_results(folder):
+    assert accesses(folder, 2) == (["F", "W04", "F", "R08", "F", "R0C", "W08", "F", "R18", "R14", "R18"], 0)
+
+
+@pytest.mark.parametrize(("limit", "polls"), [(0, 1), (1, 1), (3, 3)])
+def test_run_gives_up_after_the_polls_that_it_is_allowed(folder, limit, polls):
+    assert accesses(folder, 1, f"-DROPEWALK_MAX_POLLS={limit}") == (["F", "W04", "F", *["R08"] * polls], -3)
+
+
+def test_a_slave_that_reads_as_all_ones_is_not_waited_for(folder):
+    assert accesses(folder, 0xFFFFFFFF) == (["F", "W04", "F", "R08"], -2)
+
+
+@pytest.mark.parametrize(
+    ("macro", "fence"),
+    [
+        ("__riscv", '"fence iorw, iorw" : : : "memory"'),
+        ("__aarch64__", '"dsb sy" : : : "memory"'),
+        ("__ARM_ARCH_PROFILE", '"dsb sy" : : : "memory"'),
+        ("__x86_64__", "__sync_synchronize()"),
+    ],
+)
+def test_each_architecture_gets_its_own_fence(folder, macro, fence):
+    (folder / "stdint.h").touch()
+    assert compile_c(folder, "dut.h", "-undef", f"-D{macro}", stage=("-E",)).decode().count(fence) == 4
+
+
+def test_the_header_may_follow_one_that_has_fewer_statuses(folder):
+    names = ", ".join(f"ROPEWALK_{name}" for name in [*ropewalk.Status.__members__, "BUSY", "WRONG_DEVICE"])
+    source = f'#define ROPEWALK_STATUSES\nenum ropewalk_status {{ {names} }};\n#include "dut.h"\n'
+    (folder / "both.c").write_text(source)
+    assert compile_c(folder, "both.c", "-std=c99")
+
+
 def test_the_manual_keeps_up(tmp_path):
-    page, design = (HERE.parents[1] / "docs/axi.md").read_text(), ropewalk.load_design("gemm_axi")
+    page, design = (DOCS / "axi.md").read_text(), ropewalk.load_design("gemm_axi")
     (tmp_path / "gemm_axi.h").write_text(software.c_header(design))
-    (tmp_path / "example.c").write_text(re.search(r"```c\n(.*?)```", page, re.S)[1])
+    (tmp_path / "example.c").write_text("".join(re.findall(r"```c\n(.*?)```", (DOCS / "driver.md").read_text(), re.S)))
     assert compile_c(tmp_path, "example.c", "-std=c99")
     assert {x: int(at, 16) for at, x in re.findall(r"^\| (0x\w+) \| `(\w+)`", page, re.M)} == RegisterMap(()).offsets
     statuses = re.findall(r"^\| (\d+) \| `(\w+)` \| (.*) \|", page, re.M)
