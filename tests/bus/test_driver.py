@@ -101,17 +101,20 @@ def test_a_slave_that_reads_as_all_ones_is_not_waited_for(folder):
 
 
 @pytest.mark.parametrize(
-    ("macro", "fence"),
+    ("macros", "fence"),
     [
         ("__riscv", '"fence iorw, iorw" : : : "memory"'),
-        ("__aarch64__", '"dsb sy" : : : "memory"'),
-        ("__ARM_ARCH_PROFILE", '"dsb sy" : : : "memory"'),
+        ("__ARM_ARCH=8 __ARM_ARCH_PROFILE='A'", '"dsb sy" : : : "memory"'),
+        ("__ARM_ARCH=7", '"dsb sy" : : : "memory"'),
+        ("__ARM_ARCH=6 __ARM_ARCH_PROFILE='M'", '"dsb sy" : : : "memory"'),
+        ("__ARM_ARCH=6", "__sync_synchronize()"),
         ("__x86_64__", "__sync_synchronize()"),
     ],
 )
-def test_each_architecture_gets_its_own_fence(folder, macro, fence):
+def test_each_architecture_gets_its_own_fence(folder, macros, fence):
     (folder / "stdint.h").touch()
-    assert compile_c(folder, "dut.h", "-undef", f"-D{macro}", stage=("-E",)).decode().count(fence) == 4
+    options = [f"-D{macro}" for macro in macros.split()]
+    assert compile_c(folder, "dut.h", "-undef", *options, stage=("-E",)).decode().count(fence) == 4
 
 
 def test_the_header_may_follow_one_that_has_fewer_statuses(folder):
