@@ -13,7 +13,7 @@ from typing import Any
 
 from ropewalk.errors import ToolError
 from ropewalk.flow.cache import cache_root, cached, digest
-from ropewalk.flow.toolchain import Tool, find_tool, search_path
+from ropewalk.flow.toolchain import Tool, find_tool, installed_tools, search_path
 from ropewalk.processes import Command, run_tool
 from ropewalk.sim.plan import LOG_FILE
 
@@ -132,6 +132,9 @@ def tool_environment(simulator: Simulator, folder: Path) -> dict[str, str]:
     if simulator is Simulator.VERILATOR and " " in str(folder.resolve()):
         raise ToolError(f"Verilator cannot build in {folder}, as its path has a space; set ROPEWALK_CACHE to another")
     if not chosen.exists():
+        if simulator is Simulator.VERILATOR and tool.helpers:
+            # A build needs the compiler and its headers too, and is slow enough to check every package.
+            installed_tools()
         # Only these go first on PATH, ahead of any that were too old.
         chosen.mkdir()
         for name in (tool.path.name, *(["vvp"] if simulator is Simulator.ICARUS else [])):
