@@ -226,14 +226,14 @@ def test_two_runs_at_once_on_a_cold_cache(cold, command):
         pytest.param("synth tiny.yaml --target xc7", "netlist/*/cells.json", marks=pytest.mark.regress),
     ],
 )
-def test_a_build_that_was_cut_short_in_the_cache_is_done_again(warm, command, name):
-    warm.run(command)
-    (path,) = warm.cache.glob(name)
+def test_a_build_that_was_cut_short_in_the_cache_is_done_again(cold, command, name):
+    cold.run(command)
+    (path,) = cold.cache.glob(name)
     size = path.stat().st_size
     os.truncate(path, size // 2)
-    assert "is damaged; building it again" in warm.run(command)
+    assert "is damaged; building it again" in cold.run(command)
     assert path.stat().st_size == size
-    assert "damaged" not in warm.run(command)
+    assert "damaged" not in cold.run(command)
 
 
 def signal_at(event, part, number):
