@@ -150,5 +150,7 @@ def tool_environment(simulator: Simulator, folder: Path) -> dict[str, str]:
             "OBJCACHE": "ccache",
             "CCACHE_DIR": str(cache_root() / "ccache"),
             "CCACHE_MAXSIZE": "1G",
+            # ccache checks its entries, but maps this table unchecked, and dies if it was cut short.
+            "CCACHE_NOINODECACHE": "1",
         }
     return environment

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from support import array, check, preset
 
 from ropewalk.errors import ToolError
 from ropewalk.flow import toolchain
-from ropewalk.flow.toolchain import doctor, find_tool
+from ropewalk.flow.toolchain import doctor, find_tool, installed_tools
 from ropewalk.sim.simulators import Simulator, tool_environment
 
 
@@ -128,3 +129,19 @@ def test_a_repair_that_fails_says_what_to_do_and_leaves_the_other_tools(mirror):
     with pytest.raises(ToolError, match=r"from the channel in ROPEWALK_CONDA_MIRROR .* put verilator 5\.044 or newer"):
         find_tool("yosys")
     assert find_tool("iverilog").path.read_text() == "#!/bin/sh\necho 13.0\n"
+
+
+def test_ccache_outlives_damage_to_all_of_its_files(tmp_path):
+    environment = tool_environment(Simulator.VERILATOR, tmp_path)
+    ccache, compiler = installed_tools("ccache") / "ccache", next(installed_tools("gcc*").glob("*-linux-gnu-gcc"))
+    environment |= {"CCACHE_DIR": str(tmp_path / "ccache"), "CCACHE_TEMPDIR": str(tmp_path / "ccache/tmp")}
+    (tmp_path / "a.c").write_text("#include <stdio.h>\nint a;\n")
+
+    def compile_it():
+        subprocess.run([ccache, compiler, "-c", "a.c"], cwd=tmp_path, env=environment, check=True)
+        return (tmp_path / "a.o").read_bytes()
+
+    whole = compile_it()
+    for path in filter(Path.is_file, tmp_path.glob("ccache/**/*")):
+        os.truncate(path, min(path.stat().st_size // 2, 200))
+    assert compile_it() == whole
