@@ -59,10 +59,10 @@ STAGED = (
 # Each with its output file and the MiB of its large tensors.
 MODELS = {
     "int8 to int32": (LARGEST, "y.npz", 256),
+    "that, to .safetensors": (LARGEST, "y.safetensors", 256),
     "f32, accumulate, bias and scale": (STAGED, "y.npz", 512),
-    "that, to .safetensors": (STAGED, "y.safetensors", 512),
     "a bias and scale for each element": (STAGED.replace("[j]", "[i, j]"), "y.npz", 1024),
-    "bf16 RoPE": ("rope --set 'rope.shape={seq: 32768, heads: 32}'", "y.safetensors", 256),
+    "bf16 RoPE": ("rope --set 'rope.shape={seq: 32768, heads: 32}'", "y.npz", 256),
 }
 
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,8 +40,11 @@ def _check_size(size: int, limit: int) -> None:
         raise LimitError(f"larger than the limit of {limits.in_units(limit)} for such a file; trim or split it")
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Every file is written aside before any takes its place, so a failure leaves the old ones. Links are followed."""
+def write_files(contents: Mapping[Path, bytes | Callable[[Path], None]]) -> None:
+    """Every file is written aside before any takes its place, so a failure leaves the old ones. Links are followed.
+
+    A large file's content is a function, which writes it to the path that it is given.
+    """
     drafts: dict[Path, Path] = {}
     targets = {path: _target(path) for path in contents}
     for path, target in targets.items():
@@ -55,9 +58,9 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
         for path, target in targets.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             drafts[path] = target.with_name(f".{target.name}.{os.getpid()}.part")
-            with drafts[path].open("wb") as file:
-                _inherit(target, file.fileno())
-                file.write(contents[path])
+            content = contents[path]
+            content(drafts[path]) if callable(content) else drafts[path].write_bytes(content)
+            _inherit(target, drafts[path])
         with uninterrupted():
             for path, draft in drafts.items():
                 draft.replace(targets[path])
@@ -78,15 +81,15 @@ def _target(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _inherit(old: Path, draft: int) -> None:
+def _inherit(old: Path, draft: Path) -> None:
     """Gives a draft the mode, group and owner of any file that it replaces, as far as user and file system allow."""
     if old.exists():
         found = old.stat()
         for owner in (-1, found.st_uid):
             with suppress(OSError):
-                os.fchown(draft, owner, found.st_gid)
+                os.chown(draft, owner, found.st_gid)
         with suppress(OSError):
-            os.fchmod(draft, stat.S_IMODE(found.st_mode))
+            draft.chmod(stat.S_IMODE(found.st_mode))
 
 
 def same_file(one: Path, other: Path) -> bool:

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +88,7 @@ def check_destination(path: Path) -> None:
 
 def save_tensors(files: Mapping[Path, Tensors] | Mapping[str, Tensors]) -> None:
     """Writes all the files or none."""
-    write_files({Path(path): _encode(Path(path), tensors) for path, tensors in files.items()})
+    write_files({Path(path): _writer(Path(path), tensors) for path, tensors in files.items()})
 
 
 def _format(path: Path) -> str:
@@ -181,18 +182,33 @@ def _stand_in(code: str) -> np.dtype[Any]:
     return np.dtype(f"{'f' if 'F' in code and size > 1 else 'i'}{size}")
 
 
-def _encode(path: Path, tensors: Tensors) -> bytes:
+def _writer(path: Path, tensors: Tensors) -> Callable[[Path], None]:
     with located(path):
-        if _format(path) == ".safetensors":
-            if "__metadata__" in tensors:
-                raise InputError("the format reserves the name __metadata__; rename that tensor, or save to .npz")
-            return safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in tensors.items()})
-    buffer = io.BytesIO()
-    # numpy's savez takes names as keywords, and so cannot save a tensor named `file`.
-    with zipfile.ZipFile(buffer, "w") as archive:
+        if _format(path) == ".npz":
+            return partial(_write_npz, tensors)
+        if "__metadata__" in tensors:
+            raise InputError("the format reserves the name __metadata__; rename that tensor, or save to .npz")
+    return partial(_write_safetensors, tensors)
+
+
+def _write_safetensors(tensors: Tensors, path: Path) -> None:
+    path.touch()
+    # The library makes the file anew, for its owner alone.
+    mode = path.stat().st_mode
+    try:
+        safetensors.numpy.save_file({name: np.ascontiguousarray(value) for name, value in tensors.items()}, path)
+    except safetensors.SafetensorError as error:
+        raise OSError(0, str(error)) from None
+    path.chmod(mode)
+
+
+def _write_npz(tensors: Tensors, path: Path) -> None:
+    """numpy's savez takes names as keywords, and so cannot save a tensor named `file`. bf16 is widened in slices."""
+    with zipfile.ZipFile(path, "w") as archive:
         for name, value in tensors.items():
+            dtype = np.dtype(np.float32) if value.dtype.name == BF16.numpy_name else value.dtype
             with archive.open(f"{name}.npy", "w") as file:
-                np.lib.format.write_array(
-                    file, value.astype(np.float32) if value.dtype.name == BF16.numpy_name else value
-                )
-    return buffer.getvalue()
+                header = {"descr": dtype.str, "fortran_order": False, "shape": value.shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                for part in np.array_split(value.reshape(-1), 16):
+                    file.write(part.astype(dtype).tobytes())

@@ -12,7 +12,7 @@ from ropewalk.bus import MemoryTiming
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.errors import InputError, ToolError
-from ropewalk.files import write_files
+from ropewalk.files import check_writable, write_files
 from ropewalk.flow import emit
 from ropewalk.sim.plan import LOG_FILE, PLAN_FILE, STASIS_FILE, Plan, Record, deadline
 from ropewalk.sim.results import JobResult, SimResult
@@ -61,6 +61,9 @@ def simulate(
     if reset_at and not stall and reset_at > predicted[-1]:
         _log.warning("the reset comes after the job's %d cycles, so it cuts nothing off", predicted[-1])
     chosen = Simulator(simulator) if simulator else _quicker_simulator(design, sum(predicted) / (1 - stall))
+    if waves is not None:
+        waves = (waves / design.name).with_suffix(Path(chosen.wave_file).suffix)
+        check_writable(waves)
     built = build(verilog_to_run(design, verilog), design.name, chosen, waves=waves is not None, coverage=coverage)
 
     plan = Plan(
@@ -88,18 +91,17 @@ def simulate(
                 return SimResult(chosen, (), stasis, plan.patience, None, predicted[0])
             if not (fault := failed_assertion(folder / LOG_FILE)):
                 raise
-            return SimResult(chosen, (), fault, 0, _saved(waves, design, chosen, folder), predicted[0])
+            return SimResult(chosen, (), fault, 0, _saved(waves, chosen, folder), predicted[0])
         record = Record.load(folder) or Record()
         results, fault = staged.judge(record, folder)
         fault = failed_assertion(log) or fault
         if not fault and len(results) < len(jobs):
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")
-        return SimResult(chosen, results, fault, record.seconds, _saved(waves, design, chosen, folder), predicted[0])
+        return SimResult(chosen, results, fault, record.seconds, _saved(waves, chosen, folder), predicted[0])
 
 
-def _saved(waves: Path | None, design: Design, simulator: Simulator, folder: Path) -> Path | None:
+def _saved(waves: Path | None, simulator: Simulator, folder: Path) -> Path | None:
     if waves is not None:
-        waves = (waves / design.name).with_suffix(Path(simulator.wave_file).suffix)
         write_files({waves: (folder / simulator.wave_file).read_bytes()})
     return waves
 

@@ -40,7 +40,7 @@ def emit(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")],
     target: Annotated[
         str | None,
-        typer.Option(metavar="FAMILY", help="Let it use the cells of ecp5, ice40 or xc7. Default: portable."),
+        typer.Option(metavar="FAMILY", help="Let it use the cells of ecp5, ice40, xc7 or xcup. Default: portable."),
     ] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
