@@ -34,8 +34,11 @@ IMPORT_SECONDS = 10
 IMPORT_MEMORY_BYTES = 1 << 30
 IMPORT_HEADERS = 64
 IMPORT_TERMS = 200
-# Rows of a topology, or blocks of a model.
+# A quantized model's config.json may list every layer by name.
+MODEL_CONFIG_BYTES = 16 << 20
+# Blocks of a model, and rows of a topology.
 WORKLOAD_LAYERS = 1000
+TOPOLOGY_LAYERS = 10_000
 # The quickest designs that a search saves.
 WINNERS = 1000
 

@@ -6,6 +6,7 @@ import pytest
 
 import ropewalk
 from ropewalk.errors import InputError
+from ropewalk.explore.exploration import explore_designs
 from ropewalk.explore.readers import load_workload
 from ropewalk.explore.workload import Layer
 
@@ -29,6 +30,8 @@ RESAVED = {
     "title": lambda text: "My network\n" + text,
     "title with a number": lambda text: "Version,2\n" + text,
     "comments": lambda text: "# mine\n" + text.replace("\n", "\n# first, of 2\n"),
+    "notes": lambda text: text.replace(",\n", ",#note, of 2, 3\n").replace("#note, of 2, 3", "", 1),
+    "notes with no comma": lambda text: text.split("\n", 1)[1].replace(",\n", " # note\n"),
     "dense": lambda text: text.replace(",\n", ",1:1,\n"),
 }
 
@@ -80,6 +83,55 @@ def test_a_topology_saved_another_way_is_the_same(load, text, change):
 def test_a_layer_that_is_commented_out_is_not_counted_in_silence(load):
     with pytest.raises(InputError, match="line 3: starts with # like a comment"):
         load(PRODUCTS.replace("down", "# down"))
+
+
+@pytest.mark.parametrize("header", ["", HEADER], ids=["by place", "by title"])
+@pytest.mark.parametrize(
+    ("end", "notes"),
+    [
+        ("#note", ()),
+        ("1:1,,# 2, 3", ()),
+        ("first 3x3", ("the text after the last value is not read: a",)),
+        ("1:1,,stem", ("the text after the last value is not read: a",)),
+    ],
+)
+def test_a_note_may_end_a_row(load, header, end, notes):
+    workload = load(f"{header}a,6,6,3,3,2,4,1,{end}")
+    assert ([prod(layer.loops.values()) for layer in workload.layers], workload.notes) == ([1152], notes)
+
+
+def test_a_hash_in_a_name_or_a_title_is_no_note(load):
+    assert sizes(load("# M,# N,# K,Layer\n1,2,3,block #1,#note\n")) == {"block #1": (1, 2, 3, 1)}
+
+
+@pytest.mark.parametrize("header", ["", "Layer,M,N,K,\n", "name,rows,columns,depth\n"])
+def test_rows_that_hold_only_a_title_are_skipped_with_a_notice(load, header):
+    workload = load(f"{header}Encoder,\nup,2,3,4,\n,Block 2,,\ndown,5,6,7,\nEnd")
+    assert workload.layers == load(PRODUCTS).layers
+    assert workload.notes == ("rows that hold only a title are skipped: Encoder, Block 2, End",)
+
+
+def test_one_filter_without_dp_counts_as_dense_with_a_notice(load):
+    workload = load(HEADER + "dw,5,5,3,3,8,1,1\nDP,5,5,3,3,8,1,1\nmask,5,5,1,1,8,1,1\nblur,5,5,3,3,1,1,1\n")
+    assert sizes(workload)["dw"] == (1, 3, 3, 8, 3, 3, 1)
+    (note,) = workload.notes
+    assert "count as dense" in note and note.endswith("put DP in the name: dw")
+
+
+def test_a_long_topology_is_explored(cli):
+    Path("long.csv").write_text("".join(f"x{n},{1 + n % 2},2,2\n" for n in range(1103)))
+    workload = load_workload("long.csv")
+    exploration = explore_designs(workload, 1, top=1)
+    assert exploration.network.iterations == 552 * 4 + 551 * 8
+    assert [row["name"] for row in exploration.layers(exploration.ranked[0])] == [f"x{n}" for n in range(1103)]
+
+
+def test_a_config_that_lists_its_quantized_layers_is_read_by_both_commands(load):
+    plain = load(LLAMA).layers, ropewalk.import_config("config.json")
+    names = [f"model.layers.{n}.mlp.experts.down_proj" for n in range(72_000)]
+    workload = load(LLAMA | {"quantization_config": {"ignore": names}})
+    assert Path("config.json").stat().st_size > 3_000_000
+    assert (workload.layers, ropewalk.import_config("config.json")) == plain
 
 
 def test_names_titles_and_sparsity(load):
@@ -135,12 +187,17 @@ def test_experts_share_the_tokens_evenly(load, tokens, loads):
         ("x,1,2,3,4\n", {}, "line 1: has 4 values"),
         (PRODUCTS + '"x,1,2,3\ny,1,2,3\n', {}, "line 4: M is missing"),
         (HEADER + "x,2,9,3,3,1,1,1", {}, "line 2: the 3x3 filter is larger than the 2x9 input"),
-        pytest.param("x,1,2,3\n" * 1001, {}, "1,001 layers are past the limit", id="layers"),
+        (PRODUCTS + "x;1;2;3\n", {}, "line 4: M is missing"),
+        (PRODUCTS + "x 1 2 3\n", {}, "line 4: M is missing"),
+        (PRODUCTS + "x,1,2,#3\n", {}, "line 4: K is missing"),
+        ("Encoder,\nDecoder,\n", {}, "has no layers"),
+        pytest.param("x,1,2,3\n" * 10001, {}, "10,001 layers are past the limit", id="layers"),
         pytest.param("x,1,2,3\n" * 70000, {}, "larger than the limit of 512 KiB", id="bytes"),
         (PRODUCTS, {"tokens": 8}, "--tokens is for a model"),
         (PRODUCTS, {"overrides": ["kernel.loops.i=9"]}, "takes its sizes from the file"),
         (PRODUCTS, {"overrides": ["kernel.types.X=int8"]}, 'no tensor named "X"'),
         (PRODUCTS, {"overrides": ["spacetime.pack=true"]}, "the search chooses the array"),
+        pytest.param("[" * 100_000, {"name": "config.json", "tokens": 1}, "nest too deeply", id="deep"),
         ("rope: {}", {"name": "r.yaml"}, "a RoPE unit has no array"),
         (LLAMA, {"tokens": None}, "config.json: .* add --tokens"),
         (LLAMA, {"tokens": 0}, "--tokens: expected a number from 1"),
@@ -163,6 +220,8 @@ def test_scalesims_own_files_load(load):
         text = (SAMPLES / "scalesim" / f"{name}.csv").read_text()
         assert len(load(text).layers) == count
         assert all(load(change(text)) == load(text) for change in RESAVED.values())
+    depthwise = "put DP in the name: Conv2, Conv4, Conv6, Conv8, Conv10 and 8 more"
+    assert load_workload(SAMPLES / "scalesim" / "mobilenet.csv").notes[0].endswith(depthwise)
     for name, space in {
         "eyeriss": {"k": 12, "j": 14},
         "scale": {"k": 32, "j": 32},

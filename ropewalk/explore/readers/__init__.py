@@ -33,7 +33,10 @@ def load_workload(source: str | Path, *, tokens: int | None = None, overrides: I
                 raise InputError(f"--tokens: expected a number from 1 to {limits.BOUND:,}, not {tokens}")
             # Every model's file is called config.json.
             name = None if path.stem.lower() == "config" else module_name(path.stem)
-            return _network(read_model(read_source(path), tokens, name), overrides)
+            try:
+                return _network(read_model(read_source(path), tokens, name), overrides)
+            except RecursionError:
+                raise InputError("its brackets nest too deeply; give a Hugging Face model's config.json") from None
         if tokens is not None:
             raise InputError("--tokens is for a model's config.json, and this file gives its own sizes; leave it out")
         if suffix in (".csv", ".tsv"):

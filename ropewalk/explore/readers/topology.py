@@ -18,6 +18,7 @@ _FORMS = f"a name and then {', '.join(_GEMM)}, or a name and then {', '.join(_CO
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.]*")
 _SPARSITY = re.compile(r"([0-9]{1,9}) *: *([0-9]{1,9})")
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_NOTE = re.compile(r"(^|\s)#")
 _LISTED = 5
 
 # A line's number and its cells.
@@ -34,33 +35,44 @@ class _Columns:
 
 
 def read_topology(content: bytes, name: str) -> Workload:
-    header, rows = _table(decoded(content))
+    header, rows, titles = _table(decoded(content))
     notes: list[str] = []
     if _form(header):
         columns = _by_title(header, notes)
     else:
         with located(f"line {rows[0][0]}"):
-            columns = _by_place(rows[0][1])
+            columns = _by_place(_without_note(rows[0][1], 1))
     layers: list[Layer] = []
-    sparse, rounded, multiplied = [], [], []
+    sparse, rounded, multiplied, summed, remarked = [], [], [], [], []
+    last = max(columns.name, *columns.sizes.values())
     for line, cells in rows:
         with located(f"line {line}"):
+            cells = _without_note(cells, max(last, columns.name + 1))
             sizes = _sizes(cells, columns)
             label = _one_line(cells[columns.name]) or f"line {line}"
             if line == rows[-1][0] and layers and _TOTALS.fullmatch(label):
                 raise InputError(f'"{label}" looks like a row of totals; delete it, or rename it if it is a layer')
+            # SCALE-Sim drops what follows the last comma. A number there may be a value that has shifted.
+            if len(cells) - 1 > max([last, *columns.unread]) and _is_text(cells[-1]):
+                remarked.append(label)
+                cells.pop()
             if _is_sparse(cells, columns):
                 sparse.append(label)
             if len(sizes) == len(_GEMM):
                 layers.append(Layer(label, dict(zip("ijk", sizes, strict=True))))
                 continue
             layers.append(_convolution(label, sizes))
-            height, width, filter_height, filter_width, _, filters, stride = sizes
+            height, width, filter_height, filter_width, channels, filters, stride = sizes
             if (height - filter_height) % stride or (width - filter_width) % stride:
                 rounded.append(label)
             if "DP" in label and filters > 1:
                 multiplied.append(label)
+            if "DP" not in label and filters == 1 and channels > 1 and filter_height * filter_width > 1:
+                summed.append(label)
     for names, what in (
+        (titles, "rows that hold only a title are skipped"),
+        (remarked, "the text after the last value is not read"),
+        (summed, "these have one filter and count as dense, summing their channels; if depthwise, put DP in the name"),
         (sparse, "sparsity is not used, so these count as dense"),
         (rounded, "SCALE-Sim counts one more output row or column where the stride does not divide"),
         (multiplied, "as in SCALE-Sim, each channel of a DP layer gets all of Num Filter; plain depthwise has 1"),
@@ -74,13 +86,19 @@ def read_topology(content: bytes, name: str) -> Workload:
     return _convolutions(name, layers, notes)
 
 
-def _table(text: str) -> tuple[list[str], list[Row]]:
-    """The header and the rows of layers. A header without SCALE-Sim's titles is the last row before any number."""
+def _table(text: str) -> tuple[list[str], list[Row], list[str]]:
+    """The header, the rows of layers, and the titles among them.
+
+    A header without SCALE-Sim's titles is the last row before any number.
+    """
     readings = [_rows(text, delimiter) for delimiter in ",;\t"]
     rows, fault = max(readings, key=lambda reading: sum(_numbers(cells) for _, cells in reading[0]))
     if fault:
         raise InputError(fault)
-    titled = (index + 1 for index, (_, cells) in enumerate(rows) if _form(cells))
+    top = next((line for line, cells in rows if _form(cells)), 0)
+    titles = [_one_line("".join(cells))[:60] for line, cells in rows if line > top and _is_title(cells)]
+    rows = [row for row in rows if not _is_title(row[1])]
+    titled = (index + 1 for index, (line, _) in enumerate(rows) if line == top)
     numbered = (index for index, (_, cells) in enumerate(rows) if _numbers(cells))
     first = next(titled, None) or next(numbered, len(rows))
     header = rows[first - 1][1] if first else []
@@ -90,9 +108,34 @@ def _table(text: str) -> tuple[list[str], list[Row]]:
     layers = [row for row in rows[first:] if row[1] != header and not _is_comment(row)]
     if not layers:
         raise InputError(f"has no layers; each row needs {_FORMS}, with commas between them")
-    if len(layers) > limits.WORKLOAD_LAYERS:
-        raise InputError(f"{len(layers):,} layers are past the limit of {limits.WORKLOAD_LAYERS:,}; split the file")
-    return header, layers
+    if len(layers) > limits.TOPOLOGY_LAYERS:
+        raise InputError(f"{len(layers):,} layers are past the limit of {limits.TOPOLOGY_LAYERS:,}; split the file")
+    return header, layers, titles
+
+
+def _is_text(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
+
+
+def _is_title(cells: list[str]) -> bool:
+    """One cell of text, but no comment, and no layer that a stray quote or another separator has run together."""
+    text, *others = filter(None, cells)
+    return not others and _is_text(text) and text[0] != "#" and _numbers(re.split(r"[,;|\s]+", text)) < len(_GEMM)
+
+
+def _without_note(cells: list[str], first: int) -> list[str]:
+    """Up to a # in column `first` or later."""
+    for column, cell in enumerate(cells[first:], first):
+        if found := _NOTE.search(cell):
+            return _trimmed([*cells[:column], cell[: found.start()]])
+    return cells
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def _is_comment(row: Row) -> bool:
@@ -108,10 +151,7 @@ def _rows(text: str, delimiter: str) -> tuple[list[Row], str | None]:
     rows, line = [], 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
+            if cells := _trimmed(row):
                 rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
@@ -155,7 +195,8 @@ def _by_title(header: list[str], notes: list[str]) -> _Columns:
 
 
 def _by_place(cells: list[str]) -> _Columns:
-    count = len(cells) - 1 - bool(_SPARSITY.fullmatch(cells[-1]))
+    values = _trimmed(cells[1:-1] if _is_text(cells[-1]) else cells[1:])
+    count = len(values) - any(map(_SPARSITY.fullmatch, values[-1:]))
     for form in (_CONVOLUTION, _GEMM):
         if count == len(form):
             return _Columns(0, {title: column for column, title in enumerate(form, 1)}, {})
