@@ -1,7 +1,8 @@
 """Configs from other tools' files. The file's suffix chooses the importer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,17 @@ class Imported:
     notes: tuple[str, ...]
 
 
-def _from_c(path: Path, sa_sizes: str | None) -> Reading:
+def _from_c(
+    path: Path, sa_sizes: str | None, include_dirs: Sequence[str | Path] = (), defines: Sequence[str] = ()
+) -> Reading:
     from ropewalk.config.importers.c_source import read_c
+    from ropewalk.config.importers.preprocess import naming_headers, preprocess
 
-    return nest_document(read_c(path), sa_sizes)
+    text, missing = preprocess(path, include_dirs, defines)
+    with naming_headers(missing):
+        document, notes = nest_document(read_c(text, path), sa_sizes)
+    skipped = [f"<{header}> was not found and is skipped" for header in missing]
+    return document, [*(f"-D {macro}" for macro in defines), *skipped, *notes]
 
 
 def _from_mlir(path: Path, sa_sizes: str | None) -> Reading:
@@ -67,7 +75,7 @@ def read_source(path: Path) -> bytes:
     """Another tool's text file, if it is within the limit."""
     try:
         # An importer, or the preprocessor, opens it again.
-        check_file(path, limits.IMPORT_BYTES)
+        check_file(path, limits.MODEL_CONFIG_BYTES if path.suffix.lower() == ".json" else limits.IMPORT_BYTES)
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{error.strerror}; give a file to read") from None
@@ -76,16 +84,38 @@ def read_source(path: Path) -> bytes:
     return content
 
 
-def import_config(path: str | Path, sa_sizes: str | None = None) -> Config:
-    """The config for a loop nest, a model or an array, named after the file. `sa_sizes` is AutoSA's `--sa-sizes`."""
-    return import_file(Path(path), sa_sizes).config
+def import_config(
+    path: str | Path,
+    sa_sizes: str | None = None,
+    *,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Sequence[str] = (),
+) -> Config:
+    """The config for a loop nest, a model or an array, named after the file.
+
+    `sa_sizes` is AutoSA's `--sa-sizes`. `include_dirs` and `defines`, such as `["N=64"]`, are a C compiler's -I and -D.
+    """
+    if isinstance(include_dirs, str | Path) or isinstance(defines, str):
+        raise InputError('include_dirs and defines are lists; put a single one in brackets, as in ["N=64"]')
+    return import_file(Path(path), sa_sizes, include_dirs=include_dirs, defines=defines).config
 
 
-def import_file(path: Path, sa_sizes: str | None = None, *, name: str | None = None) -> Imported:
+def import_file(
+    path: Path,
+    sa_sizes: str | None = None,
+    *,
+    name: str | None = None,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Sequence[str] = (),
+) -> Imported:
     """The config, with notes on how the file and the sizes were read."""
     importer = IMPORTERS.get(path.suffix.lower())
     if importer is None:
         raise InputError(f"{path}: cannot tell what this file holds; its name must end in {' or '.join(IMPORTERS)}")
+    if importer is _from_c:
+        importer = partial(_from_c, include_dirs=include_dirs, defines=defines)
+    elif include_dirs or defines:
+        raise InputError(f"{path}: -I and -D are for C files; leave them out")
     with located(path):
         read_source(path)
     try:

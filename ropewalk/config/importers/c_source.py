@@ -12,7 +12,7 @@ from pycparser.c_lexer import CLexer
 from pycparser.c_parser import CParser, ParseError
 
 from ropewalk.config.importers.c_scope import BUILT_IN_TYPES, Scope, line_of, negated, quoted
-from ropewalk.config.importers.preprocess import preprocess, up_to_the_nest
+from ropewalk.config.importers.preprocess import as_typed, up_to_the_nest
 from ropewalk.config.importers.program import (
     Assign,
     Expression,
@@ -23,6 +23,8 @@ from ropewalk.config.importers.program import (
     Read,
     Unknown,
     Variable,
+    fill,
+    not_ascii,
 )
 from ropewalk.dtypes import INT32
 from ropewalk.errors import InputError
@@ -42,15 +44,17 @@ class _LineLexer(CLexer):
         return token
 
 
-def read_c(path: Path) -> Program:
+def read_c(preprocessed: str, path: Path) -> Program:
     text = "".join(f"typedef struct built_in {name};" for name in BUILT_IN_TYPES)
-    text += "\n" + up_to_the_nest(preprocess(path))
+    text += "\n" + up_to_the_nest(preprocessed)
     parser = CParser(lexer=_LineLexer)
     try:
         unit = parser.parse(text, str(path))
     except ParseError as error:
         found = re.fullmatch(r"(.*?:\d+)(?::\d+)?: (.*)", str(error), re.S)
         place, cause = found.groups() if found else (parser.clex.line, str(error).rpartition(": ")[2])
+        if cause.startswith("Illegal character") and (reason := not_ascii(as_typed(text))):
+            raise InputError(f"{place}: {reason}") from None
         raise InputError(
             f"{place}: cannot parse this as C ({cause[:80]}); correct it, or typedef a type that a system header gives"
         ) from None
@@ -75,7 +79,31 @@ def _marks(node: Any) -> Iterator[list[Any]]:
 
 
 def _items(node: Any) -> list[Any]:
-    return list(node) if isinstance(node, c_ast.Compound) else [node]
+    return _in_running_order(list(node) if isinstance(node, c_ast.Compound) else [node])
+
+
+def _in_running_order(items: list[Any]) -> list[Any]:
+    """A block's statements without their labels, following each goto that stays in the block and repeats nothing."""
+    labels, plain = {}, []
+    for item in items:
+        while isinstance(item, c_ast.Label):
+            labels[item.name], item = len(plain), item.stmt
+        plain.append(item)
+    ran: dict[int, Any] = {}
+    place = 0
+    while place < len(plain):
+        item = ran[place] = plain[place]
+        if isinstance(item, c_ast.Goto):
+            jump, target = item, labels.get(item.name, place)
+            passed = plain[min(place, target) : max(place, target)]
+            if any(isinstance(x, c_ast.Decl | c_ast.Typedef) for x in passed):
+                raise line_of(jump).refusal(f"{quoted(jump)} jumps over a declaration; declare it before the jump")
+            place = target
+        else:
+            place += 1
+        if place in ran:
+            raise line_of(jump).refusal(f"{quoted(jump)} repeats code or leaves its block; use for loops instead")
+    return [item for item in ran.values() if not isinstance(item, c_ast.Goto)]
 
 
 def _zeros(test: Expression) -> tuple[Expression, ...]:
@@ -113,6 +141,7 @@ def _only_if(test: Expression, body: list[Assign | Loop], line: Line) -> list[As
 class _Reader:
     def __init__(self) -> None:
         self.scope = Scope()
+        self.parameters: list[Variable | None] = []
 
     def program(self, trail: list[Any], siblings: list[Any]) -> Program:
         constants: list[Assign] = []
@@ -122,12 +151,14 @@ class _Reader:
             if isinstance(node, c_ast.FuncDef) and node.decl.type.args:
                 for parameter in node.decl.type.args.params:
                     self.declaration(parameter, in_nest=False)
+                self.parameters = [self.scope.variables.get(getattr(x, "name", "")) for x in node.decl.type.args.params]
             following, siblings = siblings[siblings.index(node) + 1 :], list(node)
         line = line_of(trail[-1])
         ends = [n for n, node in enumerate(following) if _is_pragma(node, "endscop")]
         if not ends:
             raise line.refusal("no #pragma endscop in the same block; put one after the loop nest")
-        return Program((*constants, *(s for node in following[: ends[0]] for s in self.statement(node))), line)
+        nest = _in_running_order(following[: ends[0]])
+        return Program((*constants, *(s for node in nest for s in self.statement(node))), line)
 
     def declaration(self, node: Any, *, in_nest: bool) -> list[Assign]:
         """Outside the nest, only a constant keeps its initial value."""
@@ -172,7 +203,7 @@ class _Reader:
                 return self.statement(node.stmt)
             case c_ast.Compound():
                 with self.block():
-                    return [statement for item in node for statement in self.statement(item)]
+                    return [statement for item in _items(node) for statement in self.statement(item)]
             case c_ast.Decl() | c_ast.Typedef():
                 return [*self.declaration(node, in_nest=True)]
             case c_ast.For():
@@ -182,8 +213,8 @@ class _Reader:
                 return [self.assignment(node)]
             case c_ast.If():
                 return self.guarded(node)
-            case c_ast.FuncCall(name=c_ast.ID(name="memset")):
-                return [self.memset(node)]
+            case c_ast.FuncCall(name=c_ast.ID(name="memset" | "memcpy")):
+                return [self.whole_array(node)]
         raise line_of(node).refusal(f"{quoted(node)} is not affine; the nest may hold only for loops and assignments")
 
     def assignment(self, node: Any) -> Assign:
@@ -239,18 +270,20 @@ class _Reader:
             return _only_if(test, body, line)
         return [replace(statement, where_zero=statement.where_zero + guards) for statement in assigned]
 
-    def memset(self, node: Any) -> Assign | Loop:
-        line = line_of(node)
-        match list(node.args or ()):
-            case [c_ast.ID(name=name), c_ast.Constant(value="0"), c_ast.UnaryOp(op="sizeof", expr=c_ast.ID(name=of))]:
-                array = self.scope.variables.get(name) if name == of else None
-            case _:
-                array = None
-        sizes = [size for size in array.shape if size is not None] if array else []
-        if array is None or not sizes or len(sizes) < len(array.shape):
-            raise line.refusal("only memset(C, 0, sizeof C) of a whole array is understood; zero it in loops")
-        indices = [Variable("n", INT32, line) for _ in sizes]
-        statement: Assign | Loop = Assign(Read(array, tuple(map(Read, indices))), 0, line)
-        for index, size in zip(indices, sizes, strict=True):
-            statement = Loop(index, 0, Operation("<", Read(index), size), 1, (statement,), line)
-        return statement
+    def whole_array(self, node: Any) -> Assign | Loop:
+        line, array, source, measured = line_of(node), None, None, None
+        match node.name.name, *(node.args or ()):
+            case "memset", c_ast.ID(name=to), c_ast.Constant(value="0"), c_ast.UnaryOp(
+                op="sizeof", expr=c_ast.ID(name=of)
+            ):
+                array, measured = map(self.scope.variables.get, (to, of))
+            case "memcpy", c_ast.ID(name=to), c_ast.ID(name=name), c_ast.UnaryOp(op="sizeof", expr=c_ast.ID(name=of)):
+                if source := self.scope.variables.get(name):
+                    array, measured = map(self.scope.variables.get, (to, of))
+        if measured and measured in self.parameters:
+            raise line.refusal(f"{measured.name} is a parameter, so its sizeof is a pointer's; write this as loops")
+        if array and array.shape and measured and measured in (array, source) and (loops := fill(array, source, line)):
+            return loops
+        raise line.refusal(
+            "only memset(C, 0, sizeof C) and memcpy(C, B, sizeof C) of whole, like arrays are understood; write loops"
+        )

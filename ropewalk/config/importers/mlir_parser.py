@@ -12,10 +12,11 @@ from xdsl.parser import ForwardDeclaredValue, Parser
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
-from ropewalk.config.importers.program import Line
+from ropewalk.config.importers.program import Line, not_ascii
 
 LOWERING = "lower it to affine.for, affine.load, affine.store and arith, as --convert-linalg-to-affine-loops does"
-_DIALECTS = ("builtin", "func", "affine", "arith", "memref", "llvm", "ub")
+_DIALECTS = ("builtin", "func", "affine", "arith", "memref", "cf", "llvm", "ub")
+_UNREAD = ("affine.if", "affine.parallel", "cf.cond_br", "cf.switch")
 _NAME = re.compile(r"(?:%[^=]*=\s*)?(\w+)(\.[\w.]+)")
 _STRAY_QUOTE = re.compile(r"""//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9a-fA-F]{2})*"|(")""")
 _MEMREFS = r" (%[^:\n]{1,200}): (memref<.{1,200}?>) to (memref<.{1,200}>)"
@@ -48,7 +49,7 @@ class _LineParser(Parser):
 
     def parse_operation(self) -> Operation:
         line, named = self.line_at(self.pos), _NAME.match(self.source, self.pos)
-        if named and (named[1] not in _DIALECTS or named[1] + named[2] in ("affine.if", "affine.parallel")):
+        if named and (named[1] not in _DIALECTS or named[1] + named[2] in _UNREAD):
             raise line.refusal(f"{named[1]}{named[2]} is no part of an affine.for nest; {LOWERING}")
         try:
             operation = super().parse_operation()
@@ -70,7 +71,9 @@ def parse(path: Path) -> tuple[ModuleOp, dict[Operation, Line]]:
         return parser.parse_module(), parser.lines
     except ParseError as error:
         line = Line(str(path), error.span.get_location().line)
-        raise line.refusal(f"cannot read this MLIR ({_first_line(error.msg)}); correct it, or {LOWERING}") from None
+        code = re.sub(r'//.*|"[^"]*"', "", error.span.input.content.split("\n")[line.number - 1])
+        reason = not_ascii(code) or f"cannot read this MLIR ({_first_line(error.msg)}); correct it, or {LOWERING}"
+        raise line.refusal(reason) from None
 
 
 def _first_line(message: str) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from xdsl import ir
-from xdsl.dialects import affine, arith, builtin, func, memref
+from xdsl.dialects import affine, arith, builtin, cf, func, memref
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineConstantExpr, AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ropewalk import dtypes
 from ropewalk.config.importers.mlir_parser import LOWERING, parse
@@ -26,6 +27,7 @@ from ropewalk.config.importers.program import (
     Read,
     Unknown,
     Variable,
+    fill,
     number,
     unused_name,
 )
@@ -65,9 +67,7 @@ class _Reader:
         self.order: dict[ir.Operation, int] = {}
 
     def program(self, home: ir.Operation) -> Program:
-        start, (first, *others) = self.line, home.regions[0].blocks
-        if others:
-            raise start.refusal(f"this function branches, which is not affine; {LOWERING}")
+        start, first = self.line, self.straightened(home.regions[0])
         self.names = {x.name_hint or "" for op in home.walk() for x in (*op.operands, *op.results)}
         self.order = {op: n for n, op in enumerate(home.walk())}
         for argument in first.args:
@@ -75,6 +75,21 @@ class _Reader:
                 self.variable(argument)
         body = self.block(first)
         return Program(tuple(body), start, (", ".join(self.renamed),) if self.renamed else ())
+
+    def straightened(self, region: ir.Region) -> ir.Block:
+        """Joins the blocks that `cf.br` leads through, and drops those that it never reaches."""
+        first = region.blocks[0]
+        while isinstance(jump := first.last_op, cf.BranchOp):
+            line, target, arguments = self.lines.get(jump, self.line), jump.successor, tuple(jump.arguments)
+            if target is first or target.parent is not region:
+                raise line.refusal(f"this cf.br repeats code, which is not affine; {LOWERING}")
+            if jump.arguments.types != target.arg_types:
+                raise line.refusal("this cf.br does not pass the arguments that its block takes; correct it")
+            Rewriter.erase_op(jump)
+            Rewriter.inline_block(target, InsertPoint.at_end(first), arguments)
+        for unreached in list(region.blocks)[1:]:
+            region.erase_block(unreached, safe_erase=False)
+        return first
 
     def block(self, block: ir.Block) -> list[Assign | Loop]:
         return [statement for op in block.ops for statement in self.operation(op)]
@@ -94,6 +109,8 @@ class _Reader:
             case memref.CopyOp() if self.is_move(op):
                 self.variables[op.destination] = self.variable(op.source)
                 return []
+            case memref.CopyOp() if loops := fill(self.variable(op.destination), self.variable(op.source), line):
+                return [loops]
             case memref.CastOp() if all(use.operation.name in _NO_EFFECT for use in op.dest.uses):
                 return []
         if op.name in _NO_EFFECT or op.name in _STORAGE or isinstance(op, memref.GlobalOp):

@@ -1,15 +1,36 @@
 """Refuses a program that rounds or wraps where the array does not: its bits would differ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ropewalk.config.importers.program import Line
 from ropewalk.config.importers.values import Binary, Cast, Element, Total, Value, bare, show
 from ropewalk.dtypes import F32, ElementType
 
+_EXACT_IN_F32 = 1 << 24
+
 
 def check_precision(value: Value, output: ElementType, line: Line) -> None:
     """`value` is a sum of products of elements. The array does every step in `output`."""
     _check(Cast(output, value), output, line)
+
+
+def check_bias(bias: Element, factors: Sequence[Element], count: int, output: ElementType, line: Line) -> None:
+    """The output stage adds a bias in f32 and saturates, so integers must provably stay clear of both."""
+    if output.is_float:
+        return
+    term: Value = factors[0]
+    for factor in factors[1:]:
+        term = Binary("*", term, factor)
+    product, start = _extremes(term), _extremes(bias)
+    if product and start:
+        # Each range holds 0, so the total's holds the sum's and the bias's.
+        totals = (count * each + first for each, first in zip(product, start, strict=True))
+        if all(abs(total) <= _EXACT_IN_F32 and total in output.values for total in totals):
+            return
+    raise line.refusal(
+        f"the array adds a bias in f32 and saturates, so with {show(bias)} a sum in {output} could differ; "
+        f"add to the output without it, and give {bias.array.name}'s values as the output's initial value"
+    )
 
 
 def _check(value: Value, output: ElementType, line: Line, *, is_cast: bool = False) -> None:

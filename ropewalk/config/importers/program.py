@@ -1,8 +1,9 @@
 """The small program form that the C and MLIR front ends share: loops and assignments, each with its line."""
 
+import re
 from dataclasses import dataclass
 
-from ropewalk.dtypes import ElementType
+from ropewalk.dtypes import INT32, ElementType
 from ropewalk.errors import InputError
 
 # Types that programs compute in, but that no port has.
@@ -97,6 +98,28 @@ class Program:
 def number(value: float) -> Expression:
     """A floating-point literal: only zero has a place in a sum of products."""
     return 0 if value == 0 else Unknown(f"the constant {value:g} is no tensor; apply it outside the nest")
+
+
+def not_ascii(code: str) -> str | None:
+    """What to change in the first such word. The code point tells what the eye cannot, as with a pasted space."""
+    word = next((word for word in re.findall(r"[\w\x80-\U0010ffff]+", code) if not word.isascii()), None)
+    if word is None:
+        return None
+    point = next(ord(character) for character in word if not character.isascii())
+    return f"{word[:60]!r} holds U+{point:04X}, which is not ASCII; retype it, with only a-z, A-Z, 0-9 and _ in a name"
+
+
+def fill(array: Variable, source: Variable | None, line: Line) -> Assign | Loop | None:
+    """Loops that copy all of `source` to `array`, or else zero it. None unless the sizes are known and agree."""
+    sizes = [size for size in array.shape if size is not None]
+    if len(sizes) < len(array.shape) or (source and (source.shape, source.type) != (array.shape, array.type)):
+        return None
+    indices = [Variable("n", INT32, line) for _ in sizes]
+    subscripts = tuple(map(Read, indices))
+    statement: Assign | Loop = Assign(Read(array, subscripts), Read(source, subscripts) if source else 0, line)
+    for index, size in zip(indices, sizes, strict=True):
+        statement = Loop(index, 0, Operation("<", Read(index), size), 1, (statement,), line)
+    return statement
 
 
 def unused_name(wanted: str, taken: set[str]) -> str:

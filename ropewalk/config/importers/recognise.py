@@ -1,12 +1,14 @@
 """Finds the one sum of products in a program, and states it as a config's kernel section."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from ropewalk import limits
 from ropewalk.config.importers.forward import Shapes, Store, forward_scalars
+from ropewalk.config.importers.initial import check_starts, copied_bias
 from ropewalk.config.importers.padding import edge_margins, margins, not_a_bounds_check, unguarded
-from ropewalk.config.importers.precision import check_precision
+from ropewalk.config.importers.precision import check_bias, check_precision
 from ropewalk.config.importers.program import UINT32, Line, Program, Variable
 from ropewalk.config.importers.values import (
     ZERO,
@@ -20,8 +22,8 @@ from ropewalk.config.importers.values import (
     require_known,
     show,
 )
-from ropewalk.config.importers.zeroing import check_zeroing
 from ropewalk.dtypes import INT32, TYPES
+from ropewalk.errors import InputError
 from ropewalk.statements import Access, Affine, Statement
 
 _FORM = "write it as OUT[...] += A[...] * B[...]"
@@ -30,9 +32,11 @@ _FORM = "write it as OUT[...] += A[...] * B[...]"
 def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
     """The kernel section, the line of its statement, and notes for the user."""
     stores, declared = forward_scalars(program)
-    update = _only_update(stores, program.line)
+    update, copy = _only_update(stores, program.line)
     output, line = update.target, update.line
-    term, adds = _term(update)
+    term, adds, bias = _term(update)
+    if copy and not adds:
+        raise _second_statement(copy, update)
     counters, factors, tests = _product(term, update.counters, line)
     types = {element.array.name: _type(element.array) for element in (*factors, output)}
     if len({element.array.type.is_float for element in (*factors, output)}) == 1:
@@ -42,7 +46,10 @@ def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
     if not adds and (lost := [c.name for c in update.counters if c.count > 1 and not written.uses(c.name)]):
         raise line.refusal(f"each iteration of {lost[0]} overwrites {show(output)}, so nothing is summed; use +=")
     if len(stores) > 1:
-        check_zeroing(stores, update)
+        check_starts(stores, update)
+    if copy:
+        bias = copied_bias(copy, update)
+        check_precision(copy.value, output.array.type, copy.line)
 
     # Only a float sum has an order, and only the last factor of a float product has a place.
     is_float = output.array.type.is_float
@@ -59,39 +66,63 @@ def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
         "types": {access.tensor: types[access.tensor] for access in statement.accesses},
     }
     arrays = {element.array.name: element.array for element in (*factors, output)}
+    accesses = list(statement.accesses)
+    if bias:
+        accesses.append(_access(bias, counters, turned, line))
+        arrays[bias.array.name] = bias.array
+        section["types"][bias.array.name] = _type(bias.array)
+        section["output"] = {"bias": str(accesses[-1])}
+        count = prod(bound for loop, bound in loops.items() if not written.uses(loop))
+        check_bias(bias, factors, count, output.array.type, (copy or update).line)
     padded = _padded(factors, tests, loops, declared, line)
-    if shapes := _shapes(statement, loops, {x: declared[array] for x, array in arrays.items()}, padded, line):
+    if shapes := _shapes(accesses, loops, {x: declared[array] for x, array in arrays.items()}, padded, line):
         section["shapes"] = shapes
     notes = [f"{name} is unsigned; int32 holds the same bits" for name, x in arrays.items() if x.type == UINT32]
     caveat = "; times an infinity that is NaN, even where the source skips the term" * is_float
     notes += [f"a read outside {name} is 0{caveat}" for name in sorted(padded)]
+    if bias:
+        exact = "a source that adds it first may round otherwise" if is_float else "that is exact for these loop bounds"
+        notes.append(f"{bias.array.name} is a bias, added in f32 to the finished sum; {exact}")
     if adds and len(stores) == 1:
         section["accumulate"] = True
         notes.append(f"the nest does not zero {output.array.name}, so its initial value is an input")
     return section, line, notes
 
 
-def _only_update(stores: Sequence[Store], start: Line) -> Store:
-    updates = [store for store in stores if store.value != ZERO]
-    if not updates:
+def _only_update(stores: Sequence[Store], start: Line) -> tuple[Store, Store | None]:
+    """The statement that sums, and the one that copies a bias to its output, if any."""
+    nonzero = [store for store in stores if store.value != ZERO]
+    if not nonzero:
         raise start.refusal(f"no statement here sums into an array; {_FORM}")
-    for store in updates:
+    for store in nonzero:
         require_known(store.value, store.line)
         require_known(store.target, store.line)
-    update, *others = updates
+    update, *others = sorted(nonzero, key=lambda store: _other_element(store.value, store) is not None)
+    # With zeroing beside it, a copy might be wiped.
+    copy = others.pop() if len(stores) == 2 and others and _other_element(others[0].value, update) else None
     others += [store for store in stores if store.target.array is not update.target.array]
     if others:
-        raise others[0].line.refusal(
-            f"this writes {show(others[0].target)}, and line {update.line.number} writes {show(update.target)}; "
-            "an array runs one sum of products, from zero, so move the other statement out of the nest"
-        )
+        raise _second_statement(others[0], update)
     if update.where_zero:
         raise update.line.refusal("the sum runs under a condition, but the nest must be a box; remove the condition")
-    return update
+    return update, copy
 
 
-def _term(update: Store) -> tuple[Value, bool]:
-    """What the statement adds, and whether it adds that to what the element held."""
+def _second_statement(other: Store, update: Store) -> InputError:
+    return other.line.refusal(
+        f"this writes {show(other.target)}, and line {update.line.number} writes {show(update.target)}; an array runs "
+        "one sum of products, from zero or from one copy of a bias, so move the other statement out of the nest"
+    )
+
+
+def _other_element(value: Value, store: Store) -> Element | None:
+    """The value, if it is an element of an array that `store` does not write."""
+    element = bare(value)
+    return element if isinstance(element, Element) and element.array is not store.target.array else None
+
+
+def _term(update: Store) -> tuple[Value, bool, Element | None]:
+    """What the statement adds; whether it adds that to what the element held; or else the bias that it adds it to."""
     terms, _ = addends(update.value)
     added = [term for term in terms if bare(term) != update.target]
     for term in added:
@@ -99,9 +130,13 @@ def _term(update: Store) -> tuple[Value, bool]:
             raise update.line.refusal(
                 f"{show(update.target)} depends on {show(other)}, and a recurrence is not a systolic sum; {_FORM}"
             )
+    if len(added) == len(terms) == 2:
+        for first, term in (added, added[::-1]):
+            if bias := _other_element(first, update):
+                return term, False, bias
     if len(added) != 1 or len(terms) > 2:
         raise update.line.refusal(f"{show(update.value)} does not add one product to {show(update.target)}; {_FORM}")
-    return added[0], len(terms) == 2
+    return added[0], len(terms) == 2, None
 
 
 def _product(term: Value, around: Sequence[Counter], line: Line) -> tuple[list[Counter], list[Element], list[Value]]:
@@ -175,7 +210,7 @@ def _padded(
 
 
 def _shapes(
-    statement: Statement,
+    accesses: Sequence[Access],
     loops: dict[str, int],
     declared: dict[str, tuple[int | None, ...]],
     padded: set[str],
@@ -183,7 +218,7 @@ def _shapes(
 ) -> dict[str, list[int]]:
     """The declared shapes that the subscripts do not imply."""
     needed: dict[str, list[int]] = {}
-    for access in statement.accesses:
+    for access in accesses:
         reaches = [subscript.reach(loops) for subscript in access.subscripts]
         for subscript, reach, size in zip(access.subscripts, reaches, declared[access.tensor], strict=True):
             if access.tensor not in padded and edge_margins(subscript, size, loops):

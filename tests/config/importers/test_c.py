@@ -35,6 +35,8 @@ def keys(config):
         "for (int i = 3; i >= 0; i--) for (size_t j = 0; j != 0x5; j = j + 1)" + ZEROED,
         I + J + "{ C[i][j] = 0; for (int k = 2; k < 13; k += 2) C[i][j] += A[i][(k - 2) / 2] * B[k / 2 - 1][j]; }",
         I + J + "{ C[i][j] = 0; for (int k = 1; k <= 6; k++) { int h = k - 1; C[i][j] += A[i][h] * B[h][j]; } }",
+        f"goto start; C[0][0] = 1; start: {I}{J}{ZEROED} goto done; done: ;",
+        I + J + f"{{ goto zero; sum: {K}{SUM} goto next; zero: also: C[i][j] = 0; goto sum; next: ; }}",
         f"rows: {I}\n#pragma HLS pipeline\n{J}{ZEROED}",
     ],
 )
@@ -166,6 +168,14 @@ def test_a_float_sum_keeps_its_direction(from_c):
         (I + J + "\nfor (int k = 0; k < N; k++)" + SUM, "N is not declared"),
         ("int n;" + I + J + "\nfor (int k = 0; k < n; k++)" + SUM, "n gets its value outside"),
         (I + J + "\nwhile (1)" + SUM, "only for loops"),
+        ("again:" + I + J + K + SUM + "\ngoto again;", "repeats code"),
+        (I + J + K + "{" + SUM + "\ngoto out; } out: ;", "leaves its block"),
+        (I + J + K + "{\ngoto sum; int k; sum:" + SUM + "}", "jumps over a declaration"),
+        (I + J + K + "{ if (k)\ngoto next;" + SUM + "next: ; }", "leaves its block"),
+        ("/* \xe9 */\nfloat gr\xf6\xdfe;" + I + J + K + SUM, "'gr\xf6\xdfe' holds U+00F6, which is not ASCII; retype"),
+        ("\nfloat \u884c;" + I + J + K + SUM, "'\u884c' holds U+884C"),
+        (I + J + K + "\nC[i][j] += A[i][k] \xd7 B[k][j];", "U+00D7"),
+        (I + J + K + "\n\xa0" + SUM, "U+00A0"),
         (I + J + K + "{" + SUM + "\nk++; }", "changes the loop index"),
         (I + J + K + "\nif (k < j)" + SUM, "no check of a subscript"),
         (I + J + K + "\nif (A[i][k] != 0)" + SUM, "no check of a subscript"),
@@ -219,6 +229,14 @@ def test_types_that_would_change_the_bits_are_refused(from_c):
     assert from_c(nest % "short", arrays).kernel.types == {"A": "int8", "B": "int8", "C": "int32"}
     with pytest.raises(ropewalk.InputError, match="computed in int8"):
         from_c(nest % "char", arrays)
+
+
+def test_the_sizeof_a_parameter_is_not_the_array_s(from_text):
+    nest = f"memset(C, 0, sizeof C); {I}{J}{K}{SUM}"
+    with pytest.raises(ropewalk.InputError, match=r"f\.c:3: C is a parameter"):
+        from_text(
+            "f.c", f"void f(float A[4][6], float B[6][5], float C[4][5]) {{\n#pragma scop\n{nest}\n#pragma endscop\n}}"
+        )
 
 
 def test_the_manual_s_example_gives_the_config_that_it_shows(cli):

@@ -3,6 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ropewalk
+
 SOURCE = """
 void mm(signed char A[3][4], signed char B[2][4], int C[3][2]) {
 #pragma scop
@@ -66,3 +68,60 @@ def test_a_refusal_changes_no_file(cli, name, text, output, reason):
     outcome = cli("import", name, "-o", output)
     assert (outcome.status, reason in outcome.err) == (2, True)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+HEADER = "#ifndef DEPTH\n#define DEPTH 4\n#endif\n#define MATRIX(name, rows) signed char name[rows][DEPTH]\n"
+WITH_MACROS = "#include <m.h>" + SOURCE.replace("signed char A[3][4]", "MATRIX(A, 3)")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WITH_MACROS,
+        "#include <m.h>" + SOURCE.replace("i < 3", "i < ROWS"),
+        "#include <m.h>\nconst int n = ROWS;" + SOURCE.replace("i < 3", "i < n"),
+        "#include <m.h>" + SOURCE.replace("A[i][k]", "AT(A, i, k)"),
+        "#include <m.h>\n#if AT_LEAST(2)\n#endif" + SOURCE,
+    ],
+    ids=["declaration", "bound", "constant", "access", "condition"],
+)
+def test_a_refusal_names_the_header_that_was_not_found(cli, text):
+    Path("mm.c").write_text("#include <stdio.h>\n" + text)
+    outcome = cli("import", "mm.c", "-o", "mm.yaml")
+    assert outcome.status == 2
+    assert "if this needs <m.h>, which was not found, give its folder with -I" in outcome.err
+
+
+def test_a_skipped_header_is_noted(cli):
+    Path("mm.c").write_text("#include <stdio.h>\n#include <m.h>" + SOURCE)
+    assert cli("import", "mm.c", "-o", "mm.yaml", "--json").json["notes"] == ["<m.h> was not found and is skipped"]
+
+
+@pytest.mark.parametrize("folder", ["inc", "-", "my $(headers)"])
+def test_include_folders_and_macros_are_given_as_to_a_compiler(cli, folder):
+    Path(folder).mkdir()
+    Path(folder, "m.h").write_text(HEADER)
+    Path("mm.c").write_text(WITH_MACROS.replace("i < 3", "i < ROWS"))
+    outcome = cli("import", "mm.c", "-o", "mm.yaml", "-I", folder, "-DROWS=2", "-D", "DEPTH=(2 + 4)", "--json")
+    assert outcome.json["kernel"]["loops"] == {"i": 2, "j": 2, "k": 4}
+    assert outcome.json["kernel"]["shapes"] == {"A": [3, 6], "C": [3, 2]}
+    assert outcome.json["notes"] == ["-D ROWS=2", "-D DEPTH=(2 + 4)"]
+    config = ropewalk.import_config("mm.c", include_dirs=[folder], defines=["ROWS=2", "DEPTH=6"])
+    assert config == ropewalk.load_config("mm.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reason"),
+    [
+        ("mm.c", {"include_dirs": ["gone"]}, "-I gone: is not a folder"),
+        ("mm.c", {"defines": ["=4"]}, "expected NAME or NAME=VALUE"),
+        ("mm.c", {"defines": ["M=4\n#error"]}, "expected NAME or NAME=VALUE"),
+        ("mm.c", {"defines": ["N=4"]}, "mm.c:1: this #define overrides -D N; put it inside #ifndef N"),
+        ("mm.c", {"defines": "DEBUG"}, "are lists"),
+        ("mm.mlir", {"defines": ["N=4"]}, "-I and -D are for C files"),
+    ],
+)
+def test_an_option_that_would_not_take_effect_is_refused(cli, name, options, reason):
+    Path(name).write_text("#define N 3" + SOURCE)
+    with pytest.raises(ropewalk.InputError, match=reason):
+        ropewalk.import_config(name, **options)

@@ -61,10 +61,26 @@ return
             {ROWS} {DEPTH} {{ {LOADS}\n{UPDATE} }} }} }}
             %cast = memref.cast %arg2 : memref<4x5xf32> to memref<?x?xf32, strided<[?, ?], offset: ?>>"""
         ),
+        function(f"cf.br ^bb1\n^bb1:\n{PLAIN}"),
+        function(
+            "%six = arith.constant 6 : index\ncf.br ^bb1(%six, %arg2 : index, memref<4x5xf32>)\n"
+            "^bb1(%depth: index, %out: memref<4x5xf32>):\n"
+            + PLAIN.replace("to 6", "to %depth").replace("%arg2", "%out")
+        ),
+        function(
+            f"""cf.br ^zero
+            ^sum: {ROWS} {DEPTH} {{ {LOADS}\n{UPDATE} }} }} }}
+            cf.br ^end
+            ^dead: {ROWS} {ZERO} }} }}
+            cf.br ^end
+            ^zero: {ROWS} {ZERO} }} }}
+            cf.br ^sum
+            ^end:"""
+        ),
     ],
     ids=[
         *("plain", "zeroing nest", "iter_args", "stored as it runs", "constant", "dynamic", "linkage", "alloca"),
-        *("debug info", "symbol", "global", "bufferized"),
+        *("debug info", "symbol", "global", "bufferized", "jump", "block arguments", "blocks out of order"),
     ],
 )
 def test_mlir_and_c_give_one_config(from_text, from_c, text):
@@ -123,8 +139,13 @@ def test_floats_widen_before_they_multiply(from_text):
         ("arith.mulf", "arith.maximumf", 7, "arith.maximumf is no part"),
         ("arith.mulf", "linalg.matmul", 7, "linalg.matmul"),
         (DEPTH, "affine.parallel (%arg5) = (0) to (6)", 5, "affine.parallel is no part"),
-        ("%p =", f"%C = memref.alloc() : memref<4x5xf32>\n{COPY.format('%arg2', '%C')}\n%p =", 8, "copy is no part"),
-        ("} } }", f"}} }} }}\n%C = memref.alloc() : memref<4x5xf32>\n{COPY.format('%C', '%arg2')}", 12, "copy is no"),
+        ("%p =", f"%C = memref.alloc() : memref<4x5xf32>\n{COPY.format('%arg2', '%C')}\n%p =", 8, "this writes"),
+        ("} } }", f"}} }} }}\n%C = memref.alloc() : memref<4x5xf32>\n{COPY.format('%C', '%arg2')}", 12, "this writes"),
+        ("} } }", "} } }\ncf.br ^bb1\n^bb1: cf.br ^bb1\n^bb2:", 12, "repeats code"),
+        ("} } }", "} } }\ncf.br ^bb1\n^bb1(%m: index):", 11, "does not pass the arguments"),
+        ("} } }", "} } }\ncf.cond_br %n, ^bb1, ^bb1\n^bb1:", 11, "cf.cond_br is no part"),
+        ("%p =", "cf.br ^bb1\n^bb1: %p =", 5, "cannot read"),
+        ("%p =", "%gr\xf6\xdfe =", 7, "'gr\xf6\xdfe' holds U+00F6"),
         ("%p =", '%p "' + "long " * 20, 7, "not closed"),
         ("%b, %a", "%b, %gone", 7, "gone"),
         ("%b, %a :", "%b %a :", 7, "cannot read"),
