@@ -106,9 +106,9 @@ def test_a_hash_in_a_name_or_a_title_is_no_note(load):
 
 @pytest.mark.parametrize("header", ["", "Layer,M,N,K,\n", "name,rows,columns,depth\n"])
 def test_rows_that_hold_only_a_title_are_skipped_with_a_notice(load, header):
-    workload = load(f"{header}Encoder,\nup,2,3,4,\n,Block 2,,\ndown,5,6,7,\nEnd")
+    workload = load(f"{header}Encoder,\nup,2,3,4,\n,Block 2,,\ndown,5,6,7,\n```")
     assert workload.layers == load(PRODUCTS).layers
-    assert workload.notes == ("rows that hold only a title are skipped: Encoder, Block 2, End",)
+    assert workload.notes == ("rows that hold only a title are skipped: Encoder, Block 2, ```",)
 
 
 def test_one_filter_without_dp_counts_as_dense_with_a_notice(load):

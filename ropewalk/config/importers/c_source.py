@@ -84,7 +84,7 @@ def _items(node: Any) -> list[Any]:
 
 def _in_running_order(items: list[Any]) -> list[Any]:
     """A block's statements without their labels, following each goto that stays in the block and repeats nothing."""
-    labels, plain = {}, []
+    labels, plain = dict[str, int](), list[Any]()
     for item in items:
         while isinstance(item, c_ast.Label):
             labels[item.name], item = len(plain), item.stmt

@@ -29,7 +29,7 @@ def check_bias(bias: Element, factors: Sequence[Element], count: int, output: El
             return
     raise line.refusal(
         f"the array adds a bias in f32 and saturates, so with {show(bias)} a sum in {output} could differ; "
-        f"add to the output without it, and give {bias.array.name}'s values as the output's initial value"
+        f"leave it out of the source, and give {bias.array.name}'s values as the output's initial value"
     )
 
 

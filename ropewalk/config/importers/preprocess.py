@@ -126,6 +126,9 @@ def up_to_the_nest(text: str) -> str:
     inside, previous, end = False, "", 0
     for match in _PIECE.finditer(text):
         piece = match[0]
+        if previous == ":" and piece.split()[:2] in (["#pragma", "scop"], ["#pragma", "endscop"]):
+            # The parser would take the pragma for the label's statement.
+            pieces.append(";")
         pieces += [text[end : match.start()], piece]
         end = match.end()
         if piece.split()[:2] == ["#pragma", "endscop"] and inside:

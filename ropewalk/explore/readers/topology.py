@@ -120,7 +120,9 @@ def _is_text(cell: str) -> bool:
 def _is_title(cells: list[str]) -> bool:
     """One cell of text, but no comment, and no layer that a stray quote or another separator has run together."""
     text, *others = filter(None, cells)
-    return not others and _is_text(text) and text[0] != "#" and _numbers(re.split(r"[,;|\s]+", text)) < len(_GEMM)
+    if others or text.startswith("#") or _NUMBER.fullmatch(text):
+        return False
+    return _numbers(re.split(r"[,;|\s]+", text)) < len(_GEMM)
 
 
 def _without_note(cells: list[str], first: int) -> list[str]:

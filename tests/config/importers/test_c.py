@@ -35,7 +35,7 @@ def keys(config):
         "for (int i = 3; i >= 0; i--) for (size_t j = 0; j != 0x5; j = j + 1)" + ZEROED,
         I + J + "{ C[i][j] = 0; for (int k = 2; k < 13; k += 2) C[i][j] += A[i][(k - 2) / 2] * B[k / 2 - 1][j]; }",
         I + J + "{ C[i][j] = 0; for (int k = 1; k <= 6; k++) { int h = k - 1; C[i][j] += A[i][h] * B[h][j]; } }",
-        f"goto start; C[0][0] = 1; start: {I}{J}{ZEROED} goto done; done: ;",
+        f"goto start; C[0][0] = 1; start: {I}{J}{ZEROED} goto done; done:",
         I + J + f"{{ goto zero; sum: {K}{SUM} goto next; zero: also: C[i][j] = 0; goto sum; next: ; }}",
         f"rows: {I}\n#pragma HLS pipeline\n{J}{ZEROED}",
     ],
@@ -229,6 +229,10 @@ def test_types_that_would_change_the_bits_are_refused(from_c):
     assert from_c(nest % "short", arrays).kernel.types == {"A": "int8", "B": "int8", "C": "int32"}
     with pytest.raises(ropewalk.InputError, match="computed in int8"):
         from_c(nest % "char", arrays)
+
+
+def test_a_function_may_start_with_a_jump_to_the_nest(from_c):
+    assert keys(from_c(I + J + ZEROED, "float A[4][6], B[6][5], C[4][5]; goto start; start:")) == MATMUL
 
 
 def test_the_sizeof_a_parameter_is_not_the_array_s(from_text):
