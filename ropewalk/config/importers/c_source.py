@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,16 @@ from pycparser.c_parser import CParser, ParseError
 from ropewalk.config.importers.c_scope import BUILT_IN_TYPES, Scope, line_of, negated, quoted
 from ropewalk.config.importers.preprocess import as_typed, up_to_the_nest
 from ropewalk.config.importers.program import (
+    IF_FORM,
     Assign,
     Expression,
+    If,
     Line,
     Loop,
     Operation,
     Program,
     Read,
-    Unknown,
+    Statement,
     Variable,
     fill,
     not_ascii,
@@ -30,7 +31,6 @@ from ropewalk.dtypes import INT32
 from ropewalk.errors import InputError
 
 _LOOP_FORM = "write it as for (int i = 0; i < N; i++)"
-_IF_FORM = "an if may hold a zeroing statement, as in if (k == 0), or check the subscripts of a sum"
 
 
 class _LineLexer(CLexer):
@@ -106,38 +106,6 @@ def _in_running_order(items: list[Any]) -> list[Any]:
     return [item for item in ran.values() if not isinstance(item, c_ast.Goto)]
 
 
-def _zeros(test: Expression) -> tuple[Expression, ...]:
-    """What is 0 where the test holds, if it is made of equalities alone."""
-    match test:
-        case Operation("&&", left, right) if (first := _zeros(left)) and (second := _zeros(right)):
-            return first + second
-        case Operation("==", left, right):
-            return (Operation("-", left, right),)
-    return ()
-
-
-def _only_if(test: Expression, body: list[Assign | Loop], line: Line) -> list[Assign | Loop]:
-    """Sums add 0 where the test fails. Other scalars are set regardless, so they are of no use afterwards."""
-    holds = Read(Variable("the condition", INT32, line))
-    temporaries: list[Read] = []
-
-    def guard(statement: Assign | Loop) -> Assign | Loop:
-        match statement:
-            case Loop():
-                return replace(statement, body=tuple(map(guard, statement.body)))
-            case Assign(target, Operation("+", left, right)) if target in (left, right):
-                term = Operation("if", right if left == target else left, holds)
-                return replace(statement, value=Operation("+", target, term))
-        if statement.target.subscripts:
-            raise statement.line.refusal(f"{statement.target.variable.name} is set under a condition; {_IF_FORM}")
-        temporaries.append(statement.target)
-        return statement
-
-    guarded = [Assign(holds, test, line), *map(guard, body)]
-    reason = "is set under a condition and read outside it; set it before the condition, or use it inside"
-    return guarded + [Assign(x, Unknown(f"{x.variable.name} {reason}"), line) for x in temporaries]
-
-
 class _Reader:
     def __init__(self) -> None:
         self.scope = Scope()
@@ -195,7 +163,7 @@ class _Reader:
         yield
         self.scope.variables = outer
 
-    def statement(self, node: Any) -> list[Assign | Loop]:
+    def statement(self, node: Any) -> list[Statement]:
         match node:
             case c_ast.Pragma() | c_ast.EmptyStatement():
                 return []
@@ -211,8 +179,10 @@ class _Reader:
                     return [self.loop(node)]
             case c_ast.Assignment() | c_ast.UnaryOp(op="++" | "p++" | "--" | "p--"):
                 return [self.assignment(node)]
+            case c_ast.If(iffalse=None):
+                return [If(self.scope.expression(node.cond), tuple(self.statement(node.iftrue)), line_of(node))]
             case c_ast.If():
-                return self.guarded(node)
+                raise line_of(node).refusal(f"an else is not systolic; {IF_FORM}")
             case c_ast.FuncCall(name=c_ast.ID(name="memset" | "memcpy")):
                 return [self.whole_array(node)]
         raise line_of(node).refusal(f"{quoted(node)} is not affine; the nest may hold only for loops and assignments")
@@ -249,28 +219,17 @@ class _Reader:
         with self.block():
             return Loop(index, start, condition, step, tuple(self.loop_body(_items(node.stmt))), line)
 
-    def loop_body(self, items: list[Any]) -> list[Assign | Loop]:
-        statements: list[Assign | Loop] = []
+    def loop_body(self, items: list[Any]) -> list[Statement]:
+        statements: list[Statement] = []
         for n, item in enumerate(items):
             match item:
                 case c_ast.If(iffalse=None) if [type(x) for x in _items(item.iftrue)] == [c_ast.Continue]:
                     test = negated(self.scope.expression(item.cond))
-                    return statements + _only_if(test, self.loop_body(items[n + 1 :]), line_of(item))
+                    return [*statements, If(test, tuple(self.loop_body(items[n + 1 :])), line_of(item))]
             statements += self.statement(item)
         return statements
 
-    def guarded(self, node: Any) -> list[Assign | Loop]:
-        """`if (k == 0)` around a zeroing statement, or a bounds check around the sum."""
-        line, test, body = line_of(node), self.scope.expression(node.cond), self.statement(node.iftrue)
-        if node.iffalse:
-            raise line.refusal(f"an else is not systolic; {_IF_FORM}")
-        guards = _zeros(test)
-        assigned = [statement for statement in body if isinstance(statement, Assign)]
-        if not guards or len(assigned) < len(body):
-            return _only_if(test, body, line)
-        return [replace(statement, where_zero=statement.where_zero + guards) for statement in assigned]
-
-    def whole_array(self, node: Any) -> Assign | Loop:
+    def whole_array(self, node: Any) -> Statement:
         line, array, source, measured = line_of(node), None, None, None
         match node.name.name, *(node.args or ()):
             case "memset", c_ast.ID(name=to), c_ast.Constant(value="0"), c_ast.UnaryOp(

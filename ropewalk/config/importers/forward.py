@@ -6,7 +6,18 @@ from functools import reduce
 
 from ropewalk import limits
 from ropewalk.config.importers import program
-from ropewalk.config.importers.program import Assign, Expression, Line, Loop, Program, Unknown, Variable
+from ropewalk.config.importers.program import (
+    IF_FORM,
+    Assign,
+    Expression,
+    If,
+    Line,
+    Loop,
+    Program,
+    Statement,
+    Unknown,
+    Variable,
+)
 from ropewalk.config.importers.values import (
     ZERO,
     Binary,
@@ -33,11 +44,13 @@ Shapes = dict[Variable, tuple[int | None, ...]]
 
 @dataclass(frozen=True)
 class Store:
+    """Runs only where every value in `where_zero` is 0."""
+
     counters: tuple[Counter, ...]
     target: Element
     value: Value
-    where_zero: tuple[Value, ...]
     line: Line
+    where_zero: tuple[Value, ...] = ()
 
 
 def forward_scalars(source: Program) -> tuple[list[Store], Shapes]:
@@ -52,23 +65,43 @@ class _Run:
         self.counters: dict[Variable, Counter] = {}
         self.shapes: Shapes = {}
 
-    def block(self, body: Iterable[Assign | Loop]) -> list[Store]:
-        return [store for s in body for store in (self.loop(s) if isinstance(s, Loop) else self.assign(s))]
+    def block(self, body: Iterable[Statement]) -> list[Store]:
+        stores: list[Store] = []
+        for s in body:
+            stores += self.loop(s) if isinstance(s, Loop) else self.branch(s) if isinstance(s, If) else self.assign(s)
+        return stores
 
     def assign(self, statement: Assign) -> list[Store]:
         variable, line, value = statement.target.variable, statement.line, self.value(statement.value)
         if sum(1 for _ in parts(value)) > limits.IMPORT_TERMS:
             raise line.refusal(f"this value has more than the limit of {limits.IMPORT_TERMS} parts; write one product")
         if variable.shape:
-            target, guards = self.element(statement.target), tuple(map(self.value, statement.where_zero))
+            target = self.element(statement.target)
             self.forget_reads_of({variable})
-            return [Store(tuple(self.counters.values()), target, value, guards, line)]
+            return [Store(tuple(self.counters.values()), target, value, line)]
         if variable in self.counters:
             raise line.refusal(f"the body changes the loop index {variable.name}, which is not affine; leave it alone")
-        if statement.where_zero:
-            raise line.refusal(f"{variable.name} is set under a condition; set it before the loop instead")
         self.scalars[variable] = self.cast(variable.type, value)
         return []
+
+    def branch(self, branch: If) -> list[Store]:
+        """`if (k == 0)` around the start of a sum, or a bounds check around a term or a factor."""
+        test = self.value(branch.test)
+        before = {x: self.value(program.Read(x)) for x in _written(branch.body) if not x.shape}
+        stores = self.block(branch.body)
+        for scalar, old in before.items():
+            self.scalars[scalar] = _only_if(test, self.scalars[scalar], old) or Unknown(
+                f"{scalar.name} is set under a condition and read outside it; set it before the condition or the loop"
+            )
+
+        def guarded(store: Store) -> Store:
+            if zeros := _zeros(test):
+                return replace(store, where_zero=store.where_zero + zeros)
+            if value := _only_if(test, store.value, store.target):
+                return replace(store, value=value)
+            raise store.line.refusal(f"{store.target.array.name} is set under a condition; {IF_FORM}")
+
+        return [*map(guarded, stores)]
 
     def loop(self, loop: Loop) -> list[Store]:
         counter = self.enter(loop)
@@ -82,9 +115,14 @@ class _Run:
         last = {scalar: self.scalars[scalar] for scalar in before}
         for scalar in (*before, loop.index):
             total = _total(scalar, before[scalar], last[scalar], counter) if scalar in before else None
-            self.scalars[scalar] = total or Unknown(
-                f"{scalar.name} is read after the loop on line {loop.line.number}, which does more than add one "
-                "term to it; write the nest as one sum of products"
+            unknown = next((x for x in parts(last.get(scalar, ZERO)) if isinstance(x, Unknown)), None)
+            self.scalars[scalar] = (
+                total
+                or unknown
+                or Unknown(
+                    f"{scalar.name} is read after the loop on line {loop.line.number}, which does more than add one "
+                    "term to it; write the nest as one sum of products"
+                )
             )
         if len(stores) == 1 and (sunk := self.sink(stores[0], last, counter)):
             return [sunk]
@@ -187,13 +225,32 @@ class _Run:
                 )
 
 
-def _written(body: Iterable[Assign | Loop]) -> Iterator[Variable]:
+def _written(body: Iterable[Statement]) -> Iterator[Variable]:
     for statement in body:
         if isinstance(statement, Loop):
             yield statement.index
-            yield from _written(statement.body)
-        else:
-            yield statement.target.variable
+        yield from [statement.target.variable] if isinstance(statement, Assign) else _written(statement.body)
+
+
+def _zeros(test: Value) -> tuple[Value, ...]:
+    """What is 0 where the test holds, if it is made of equalities alone."""
+    match test:
+        case Binary("&&", left, right) if (first := _zeros(left)) and (second := _zeros(right)):
+            return first + second
+        case Binary("==", left, right):
+            return (combine("-", left, right),)
+    return ()
+
+
+def _only_if(test: Value, new: Value, old: Value) -> Value | None:
+    """`new` where the test holds and `old` elsewhere, if `new` adds a term to `old`, or `old` is 0."""
+    match new:
+        case Cast(element, operand) if inner := _only_if(test, operand, old):
+            return Cast(element, inner)
+        case Binary("+", left, right) if bare(old) in (bare(left), bare(right)):
+            kept, term = (left, right) if bare(left) == bare(old) else (right, left)
+            return Binary("+", kept, Binary("if", term, test))
+    return Binary("if", new, test) if old == ZERO else None
 
 
 def _total(scalar: Variable, first: Value, last: Value, counter: Counter) -> Value | None:

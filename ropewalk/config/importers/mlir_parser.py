@@ -6,17 +6,19 @@ from pathlib import Path
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.dialects.affine import Affine
+from xdsl.dialects.builtin import AffineSetAttr, IndexType, ModuleOp
+from xdsl.ir import Dialect, Operation, Region
+from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, region_def, var_operand_def, var_result_def
 from xdsl.parser import ForwardDeclaredValue, Parser
 from xdsl.traits import IsTerminator
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyException
 
 from ropewalk.config.importers.program import Line, not_ascii
 
 LOWERING = "lower it to affine.for, affine.load, affine.store and arith, as --convert-linalg-to-affine-loops does"
 _DIALECTS = ("builtin", "func", "affine", "arith", "memref", "cf", "llvm", "ub")
-_UNREAD = ("affine.if", "affine.parallel", "cf.cond_br", "cf.switch")
+_UNREAD = ("affine.parallel", "cf.cond_br", "cf.switch")
 _NAME = re.compile(r"(?:%[^=]*=\s*)?(\w+)(\.[\w.]+)")
 _STRAY_QUOTE = re.compile(r"""//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9a-fA-F]{2})*"|(")""")
 _MEMREFS = r" (%[^:\n]{1,200}): (memref<.{1,200}?>) to (memref<.{1,200}>)"
@@ -29,9 +31,44 @@ _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
 }
 
 
+@irdl_op_definition
+class IfOp(IRDLOperation):
+    """`affine.if` as MLIR prints it. xdsl's own is read only in the generic form."""
+
+    name = "affine.if"
+    args = var_operand_def(IndexType)
+    res = var_result_def()
+    condition = prop_def(AffineSetAttr)
+    then_region = region_def()
+    else_region = region_def()
+
+    def verify_(self) -> None:
+        if len(self.args) != self.condition.data.num_dims + self.condition.data.num_symbols:
+            raise VerifyException("the set needs a value for each of its dimensions and symbols")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> "IfOp":
+        condition = parser.parse_attribute()
+        dims, symbols = (
+            parser.parse_optional_comma_separated_list(brackets, lambda: parser.parse_operand(IndexType())) or []
+            for brackets in (parser.Delimiter.PAREN, parser.Delimiter.SQUARE)
+        )
+        types = []
+        if parser.parse_optional_punctuation("->"):
+            listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+            types = [parser.parse_type()] if listed is None else listed
+        regions = [parser.parse_region(), parser.parse_region() if parser.parse_optional_keyword("else") else Region()]
+        parser.parse_optional_attr_dict()
+        return cls.create(
+            operands=dims + symbols, result_types=types, properties={"condition": condition}, regions=regions
+        )
+
+
 class _LineParser(Parser):
     def __init__(self, path: Path) -> None:
         context, dialects = Context(allow_unregistered=True), get_all_dialects()
+        operations = [IfOp if op.name == IfOp.name else op for op in Affine.operations]
+        dialects["affine"] = lambda: Dialect("affine", operations)
         for name in _DIALECTS:
             context.register_dialect(name, dialects[name])
         self.file, self.source = str(path), path.read_text("utf-8-sig", "replace")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import chain, count
 from pathlib import Path
 from string import ascii_uppercase
@@ -12,19 +13,22 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineConstantExpr, AffineDimExpr
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ropewalk import dtypes
-from ropewalk.config.importers.mlir_parser import LOWERING, parse
+from ropewalk.config.importers.mlir_parser import LOWERING, IfOp, parse
 from ropewalk.config.importers.program import (
     F64,
+    IF_FORM,
     INT64,
     UINT32,
     Assign,
     Convert,
     Expression,
+    If,
     Line,
     Loop,
     Operation,
     Program,
     Read,
+    Statement,
     Unknown,
     Variable,
     fill,
@@ -91,14 +95,16 @@ class _Reader:
             region.erase_block(unreached, safe_erase=False)
         return first
 
-    def block(self, block: ir.Block) -> list[Assign | Loop]:
+    def block(self, block: ir.Block) -> list[Statement]:
         return [statement for op in block.ops for statement in self.operation(op)]
 
-    def operation(self, op: ir.Operation) -> list[Assign | Loop]:
+    def operation(self, op: ir.Operation) -> list[Statement]:
         line = self.line = self.lines.get(op, self.line)
         match op:
             case affine.ForOp():
                 return self.loop(op)
+            case IfOp():
+                return self.branch(op)
             case affine.StoreOp() | memref.StoreOp():
                 return [Assign(self.element(op), self.read(op.value), line)]
             case memref.GetGlobalOp():
@@ -155,7 +161,7 @@ class _Reader:
             return Unknown("the sum starts from an undefined value; start it from 0")
         raise self.line.refusal(f"{name} is no part of an affine sum of products; remove it, or {LOWERING}")
 
-    def loop(self, op: affine.ForOp) -> list[Assign | Loop]:
+    def loop(self, op: affine.ForOp) -> list[Statement]:
         line, block = self.line, op.body.block
         starts = self.apply(op.lowerBoundMap.data, op.lowerBoundOperands)
         stops = self.apply(op.upperBoundMap.data, op.upperBoundOperands)
@@ -166,18 +172,34 @@ class _Reader:
         carried = [self.read(argument) for argument in block.args[1:]]
         before = [Assign(x, self.read(first), line) for x, first in zip(carried, op.inits, strict=True)]
         self.indices.append(index.name)
-        body = self.block(block)
+        body = self.region(op.body, op)
         self.indices.pop()
 
-        yielded = block.last_op.operands if isinstance(block.last_op, affine.YieldOp) else ()
-        if len(yielded) != len(carried):
-            raise line.refusal("this loop does not yield one value for each of its iter_args; correct it")
         # All the yields happen at once, so they go by way of the results.
         results = [self.read(result) for result in op.results]
-        body += [Assign(x, self.read(value), self.line) for x, value in zip(results, yielded, strict=True)]
         body += [Assign(x, value, self.line) for x, value in zip(carried, results, strict=True)]
         loop = Loop(index, starts[0], Operation("<", Read(index), stops[0]), op.step.value.data, tuple(body), line)
         return [*before, loop, *(Assign(x, value, line) for x, value in zip(results, carried, strict=True))]
+
+    def branch(self, op: IfOp) -> list[Statement]:
+        line, condition = self.line, op.condition.data
+        if not all(isinstance(x, arith.ConstantOp | affine.YieldOp) for x in op.else_region.walk()):
+            raise line.refusal(f"an else may only yield 0 or the sum so far; {IF_FORM}")
+        # xdsl moves all of a constraint to its left side.
+        sides = AffineMap(condition.num_dims, condition.num_symbols, tuple(x.lhs for x in condition.constraints))
+        pairs = zip(condition.constraints, self.apply(sides, op.args), strict=True)
+        tests = [Operation(x.kind.value, side, 0) for x, side in pairs] or [Operation(">=", 0, 0)]
+        otherwise, body = self.region(op.else_region, op), self.region(op.then_region, op)
+        return [*otherwise, If(reduce(partial(Operation, "&&"), tests), tuple(body), line)]
+
+    def region(self, region: ir.Region, op: ir.Operation) -> list[Statement]:
+        """Its statements, and then those that give what it yields to the results of `op`."""
+        body = [statement for block in region.blocks for statement in self.block(block)]
+        last = region.last_block and region.last_block.last_op
+        yielded = last.operands if isinstance(last, affine.YieldOp) else ()
+        if len(yielded) != len(op.results):
+            raise self.lines[op].refusal(f"this {op.name} does not yield one value for each of its results; correct it")
+        return body + [Assign(self.read(x), self.read(y), self.line) for x, y in zip(op.results, yielded, strict=True)]
 
     def element(self, op: affine.LoadOp | affine.StoreOp | memref.LoadOp | memref.StoreOp) -> Read:
         array = self.variable(op.memref)

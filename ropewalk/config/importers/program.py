@@ -1,4 +1,4 @@
-"""The small program form that the C and MLIR front ends share: loops and assignments, each with its line."""
+"""The small program form that the C and MLIR front ends share: loops, ifs and assignments, each with its line."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from ropewalk.errors import InputError
 UINT32 = ElementType("uint32", 32, "uint32", signed=False)
 INT64 = ElementType("int64", 64, "int64")
 F64 = ElementType("f64", 64, "float64", exponent_bits=11)
+
+IF_FORM = "an if may hold a zeroing statement or a bias's copy, as in if (k == 0), or check the subscripts of a sum"
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,9 @@ Expression = int | Read | Operation | Convert | Unknown
 
 @dataclass(frozen=True)
 class Assign:
-    """Runs only where every expression in `where_zero` is 0."""
-
     target: Read
     value: Expression
     line: Line
-    where_zero: tuple[Expression, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,23 @@ class Loop:
     start: Expression
     condition: Operation
     step: Expression
-    body: tuple["Assign | Loop", ...]
+    body: tuple["Statement", ...]
     line: Line
 
 
 @dataclass(frozen=True)
+class If:
+    test: Expression
+    body: tuple["Statement", ...]
+    line: Line
+
+
+Statement = Assign | Loop | If
+
+
+@dataclass(frozen=True)
 class Program:
-    body: tuple[Assign | Loop, ...]
+    body: tuple[Statement, ...]
     line: Line
     notes: tuple[str, ...] = ()
 
@@ -109,14 +118,14 @@ def not_ascii(code: str) -> str | None:
     return f"{word[:60]!r} holds U+{point:04X}, which is not ASCII; retype it, with only a-z, A-Z, 0-9 and _ in a name"
 
 
-def fill(array: Variable, source: Variable | None, line: Line) -> Assign | Loop | None:
+def fill(array: Variable, source: Variable | None, line: Line) -> Statement | None:
     """Loops that copy all of `source` to `array`, or else zero it. None unless the sizes are known and agree."""
     sizes = [size for size in array.shape if size is not None]
     if len(sizes) < len(array.shape) or (source and (source.shape, source.type) != (array.shape, array.type)):
         return None
     indices = [Variable("n", INT32, line) for _ in sizes]
     subscripts = tuple(map(Read, indices))
-    statement: Assign | Loop = Assign(Read(array, subscripts), Read(source, subscripts) if source else 0, line)
+    statement: Statement = Assign(Read(array, subscripts), Read(source, subscripts) if source else 0, line)
     for index, size in zip(indices, sizes, strict=True):
         statement = Loop(index, 0, Operation("<", Read(index), size), 1, (statement,), line)
     return statement

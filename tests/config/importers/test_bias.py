@@ -32,6 +32,10 @@ UPDATE = f"affine.for %k = 0 to 2 {{ %t = affine.load %y[%i] : memref<2xf32>\n{P
 FORMS = {
     "same nest": (f"{ROWS} {{ y[i] = b[i]; {ADD.format('y[i]')} }}", f"{FOR} {COPY}\n{UPDATE} }}"),
     "earlier nest": (f"{ROWS} y[i] = b[i]; {ROWS} {ADD.format('y[i]')}", f"{FOR} {COPY} }}\n{FOR} {UPDATE} }}"),
+    "first step": (
+        f"{ROWS} for (int k = 0; k < 2; k++) {{ if (k == 0) y[i] = b[i]; y[i] += A[i][k] * x[k]; }}",
+        FOR + UPDATE.replace("{", f"{{ affine.if affine_set<(d0) : (d0 == 0)>(%k) {{ {COPY} }}\n", 1) + "}",
+    ),
     "scalar": (
         f"{ROWS} {{ float s = b[i]; {ADD.format('s')} y[i] = s; }}",
         f"{FOR} {LOAD}\n%r = affine.for %k = 0 to 2 iter_args(%t = %first) -> (f32) {{ {PRODUCT}\n"

@@ -16,6 +16,7 @@ ROWS = "affine.for %arg3 = 0 to 4 { affine.for %arg4 = 0 to 5 {"
 DEPTH = "affine.for %arg5 = 0 to 6"
 ZERO = f"affine.store %cst, {CELL}"
 CARRIED = f"%r = {DEPTH} iter_args(%t = %cst) -> (f32) {{ {LOADS}\n%s = arith.addf %t, %p : f32"
+FIRST = "affine.if affine_set<(d0) : (d0 == 0)>(%arg5)"
 COPY = "memref.copy {}, {} : memref<4x5xf32> to memref<4x5xf32>"
 PLAIN = f"{ROWS} {ZERO}\n{DEPTH} {{ {LOADS}\n{UPDATE} }} }} }}"
 
@@ -77,14 +78,49 @@ return
             cf.br ^sum
             ^end:"""
         ),
+        function(f"{ROWS} {DEPTH} {{ {FIRST} {{ {ZERO} }}\n{LOADS}\n{UPDATE} }} }} }}"),
     ],
     ids=[
         *("plain", "zeroing nest", "iter_args", "stored as it runs", "constant", "dynamic", "linkage", "alloca"),
         *("debug info", "symbol", "global", "bufferized", "jump", "block arguments", "blocks out of order"),
+        "zeroed under an if",
     ],
 )
 def test_mlir_and_c_give_one_config(from_text, from_c, text):
     assert from_text("nest.mlir", text) == from_c(C_NEST)
+
+
+INSIDE = "affine.if #inside(%i, %k)[%one]"
+X, W = "%a = affine.load %x[%i + %k - 1] : memref<4xf32>", "%b = affine.load %w[%k] : memref<3xf32>"
+ADD = f"{W}\n%p = arith.mulf %a, %b : f32\n%s = arith.addf %t, %p : f32"
+Y = "%y[%i] : memref<4xf32>"
+WINDOWS = {
+    "store": f"""affine.store %cst, {Y}
+        affine.for %k = 0 to 3 {{ {INSIDE} {{ %t = affine.load {Y}\n{X}\n{ADD}\naffine.store %s, {Y} }} }}""",
+    "sum": f"""%r = affine.for %k = 0 to 3 iter_args(%t = %cst) -> (f32) {{
+        %u = {INSIDE} -> (f32) {{ {X}\n{ADD}\naffine.yield %s : f32 }} else {{ affine.yield %t : f32 }}
+        affine.yield %u : f32 }}\naffine.store %r, {Y}""",
+    "factor": f"""%r = affine.for %k = 0 to 3 iter_args(%t = %cst) -> (f32) {{
+        %a = {INSIDE} -> f32 {{ {X.replace("%a", "%v")}\naffine.yield %v : f32 }} else {{ affine.yield %cst : f32 }}
+        {ADD}\naffine.yield %s : f32 }}\naffine.store %r, {Y}""",
+}
+
+
+@pytest.mark.parametrize("form", WINDOWS)
+def test_a_bounds_check_is_zero_padding_as_in_c(from_text, from_c, form):
+    text = f"""#inside = affine_set<(d0, d1)[s0] : (d0 + d1 - s0 >= 0, -d0 - d1 + 4 >= 0)>
+    func.func @fir(%w: memref<3xf32>, %x: memref<4xf32>, %y: memref<4xf32>) {{
+    %cst = arith.constant 0.0 : f32
+    %one = arith.constant 1 : index
+    affine.for %i = 0 to 4 {{ {WINDOWS[form]} }}
+    return }}"""
+    nest = """for (int i = 0; i < 4; i++) { y[i] = 0; for (int k = 0; k < 3; k++) {
+      float a = 0; if (i + k >= 1 && i + k < 5) a = x[i + k - 1]; y[i] += a * w[k]; } }"""
+    config = from_text("nest.mlir", text)
+    assert (config.kernel.body, config.kernel.shapes) == ("y[i] += w[k] * x[i + k - 1]", {"x": [4]})
+    assert config == from_c(nest, "float w[3], x[4], y[4];")
+    with pytest.raises(ropewalk.InputError, match="no check of a subscript"):
+        from_text("nest.mlir", text.replace("+ 4 >=", "+ 3 >="))
 
 
 FIR = """#window = affine_map<(d0, d1)[s0] -> (d0 * 2 + d1 + s0)>
@@ -144,6 +180,10 @@ def test_floats_widen_before_they_multiply(from_text):
         ("} } }", "} } }\ncf.br ^bb1\n^bb1: cf.br ^bb1\n^bb2:", 12, "repeats code"),
         ("} } }", "} } }\ncf.br ^bb1\n^bb1(%m: index):", 11, "does not pass the arguments"),
         ("} } }", "} } }\ncf.cond_br %n, ^bb1, ^bb1\n^bb1:", 11, "cf.cond_br is no part"),
+        ("%p =", f"{FIRST} {{ }} else {{ {ZERO} }}\n%p =", 7, "an else may only yield"),
+        ("%p =", f"%r = {FIRST} -> f32 {{ affine.yield %a : f32 }}\n%p =", 7, "does not yield one value"),
+        ("%p =", f"{FIRST.replace('%arg5', '')} {{ }}\n%p =", 7, "a value for each of its dimensions"),
+        ("%p =", f"{FIRST.replace('==', '>=')} {{ {ZERO} }}\n%p =", 7, "C is set under a condition"),
         ("%p =", "cf.br ^bb1\n^bb1: %p =", 5, "cannot read"),
         ("%p =", "%gr\xf6\xdfe =", 7, "'gr\xf6\xdfe' holds U+00F6"),
         ("%p =", '%p "' + "long " * 20, 7, "not closed"),
