@@ -21,12 +21,12 @@ regress: .venv/.has-dev $(if $(PARTS),,.venv/.has-demo)
 ifndef PARTS
 	$(BIN)/pytest -q -n auto --dist loadgroup --junitxml build/regress/configs.xml --every-array tests/test_shipped_configs.py
 	$(BIN)/pytest -q -n auto --dist loadgroup --junitxml build/regress/slow.xml -m regress
-	$(BIN)/pytest -q --junitxml build/regress/transformers.xml tests/against_transformers.py
+	$(BIN)/pytest -q --junitxml build/regress/transformers.xml tests/importers/against_transformers.py
 endif
-	$(BIN)/python -m ropewalk.sim.regress $(PARTS) $(if $(SEED),--seed $(SEED)) $(if $(CASES),--cases $(CASES)) $(if $(SCHEDULER),--scheduler $(SCHEDULER))
+	$(BIN)/python -m ropewalk.regress $(PARTS) $(if $(SEED),--seed $(SEED)) $(if $(CASES),--cases $(CASES)) $(if $(SCHEDULER),--scheduler $(SCHEDULER))
 
 exhaustive: .venv/.has-base
-	$(BIN)/python -m ropewalk.sim.exhaustive $(if $(JOBS),--jobs $(JOBS)) $(UNITS)
+	$(BIN)/python -m ropewalk.regress.exhaustive $(if $(JOBS),--jobs $(JOBS)) $(UNITS)
 
 verilog: .venv/.has-base
 	@for config in $(CONFIG); do $(BIN)/ropewalk emit "$$config" -o "$(OUT)" || exit; done

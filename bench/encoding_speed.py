@@ -20,7 +20,7 @@ def run(*arguments: str) -> tuple[float, str]:
 
 
 def measure(path: Path) -> float:
-    generator = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "untidy_tables.py"))
+    generator = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "helpers" / "untidy_tables.py"))
     table = generator["untidy_table"](0, ENTRIES)
     path.write_text(json.dumps(table, indent=2))
     fields = sum(len(entry["ranges"]["ranges"]) for entry in table.values())

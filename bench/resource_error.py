@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import ropewalk
-from ropewalk.design.array_accelerator import ArrayAccelerator
-from ropewalk.explore.resources import estimate
+from ropewalk.design.array.accelerator import ArrayAccelerator
 from ropewalk.flow.fpga.synthesis import RESOURCE_NAMES
+from ropewalk.spacetime.costs.array import estimate
 
 TOLERANCE = 0.15
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ropewalk.design.graph import Graph
 from ropewalk.design.programmed import ProgrammedSystem
 from ropewalk.dtypes import BF16, Array, Tensors
-from ropewalk.isa.commands.graph import Graph
 from ropewalk.models.tables import rope_tables
 
 # Runs a program's text on these tensors, and returns its outputs.

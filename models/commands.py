@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from ropewalk.errors import InputError, located
+from ropewalk.base.errors import InputError, located
+from ropewalk.hardware.registers import RegisterMap
 from ropewalk.isa.commands import command_table, require_unit
 from ropewalk.isa.encoding import Decoded
 from ropewalk.isa.machine import Delay
-from ropewalk.registers import RegisterMap
-from ropewalk.system import BARRIERS, DISPATCH_CYCLES, PREDICATES, QUEUE_CYCLES, QUEUED_COMMANDS, RUNS, VALUE_BITS
+from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, QUEUE_CYCLES, QUEUED_COMMANDS, RUNS, VALUE_BITS
 
 # Runs a job on a unit, given its name and registers, and returns its cycles.
 Runner = Callable[[str, Mapping[str, int]], int]

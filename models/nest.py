@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ropewalk.base.progress import progress_bar
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.kernel import Kernel, SumDigit
 from ropewalk.models.output_stage import finish
 from ropewalk.models.rounding import round_to
-from ropewalk.progress import progress_bar
-from ropewalk.statements import Access
+from ropewalk.nest.kernel import Kernel, SumDigit
+from ropewalk.nest.statements import Access
 
 Index = Mapping[str, Any]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ropewalk.dtypes import Array
-from ropewalk.kernel import OutputStage
+from ropewalk.nest.kernel import OutputStage
 
 
 def finish(stage: OutputStage, sums: Array, bias: Array | None = None, scale: Array | None = None) -> Array:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ropewalk.dtypes import Array, Tensors
-from ropewalk.kernel import Kernel
 from ropewalk.models.rounding import round_to
-from ropewalk.statements import NEGATE, Access, Expression, Operation
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import NEGATE, Access, Expression, Operation
 
 _log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ropewalk.dtypes import Array
 from ropewalk.models.rope_descriptor import Descriptor, check_positions
-from ropewalk.rotary import Rounding, Style
+from ropewalk.rope.unit import Rounding, Style
 
 CORES = 4
 BUFFER_BYTES = 245_760

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.dtypes import BF16, F16, F32, Array, whole
-from ropewalk.errors import InputError
-from ropewalk.rotary import Style
-from ropewalk.status import Status
+from ropewalk.hardware.status import Status
+from ropewalk.rope.unit import Style
 
 
 class RopeError(InputError):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.isa.machine import (
     JUMP_CYCLES,
     PAUSE_CYCLES,

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
+from ropewalk.hardware.registers import RegisterMap
 from ropewalk.isa.machine import SYSTEM_CSRS, WORD_BITS, Delay, Event, Resume, SequencerSpec
 from ropewalk.models.commands import Commands, Runner
 from ropewalk.models.sequencer import Request, Run, run_program
-from ropewalk.registers import RegisterMap
-from ropewalk.system import COMMAND_CSRS, FAULTS
+from ropewalk.system.spec import COMMAND_CSRS, FAULTS
 
 
 @dataclass(frozen=True)
-class Course:
+class SystemRun:
     """`cycles` run from the first instruction until all is done; in `busy` of them, a unit is at work."""
 
     run: Run
@@ -33,7 +33,7 @@ def run_system(
     runner: Runner,
     base: int,
     arguments: Sequence[int],
-) -> Course:
+) -> SystemRun:
     commands = Commands(units, runner, base)
     run = run_program(words, spec, csrs=SYSTEM_CSRS, peripherals=_Csrs(commands, arguments))
     if faults := [event.name for event in Event if (run.events & FAULTS) >> event & 1]:
@@ -41,7 +41,7 @@ def run_system(
     busy = end = 0
     for job in commands.jobs:
         busy, end = busy + len(range(max(job.start, end), job.stop)), max(end, job.stop)
-    return Course(run, commands.count, max(run.cycles + Delay.END_TO_IDLE, commands.last_retired + 1, end), busy)
+    return SystemRun(run, commands.count, max(run.cycles + Delay.END_TO_IDLE, commands.last_retired + 1, end), busy)
 
 
 class _Csrs:

@@ -9,9 +9,9 @@ from math import ceil, floor, log, sqrt, tau
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.config.scaling import Scaling
 from ropewalk.dtypes import Array, ElementType
-from ropewalk.errors import InputError
 
 
 def rope_tables(

@@ -1,4 +1,4 @@
-from ropewalk.stopping import stoppable
+from ropewalk.base.signals import stoppable
 
 
 def start() -> None:

@@ -11,8 +11,8 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles
 from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiRam, AxiResp
 
-from ropewalk.bus import PAGE_BYTES
-from ropewalk.registers import CONTROL_REGISTERS, WORD_BYTES, RegisterMap, flag
+from ropewalk.hardware.bus import PAGE_BYTES
+from ropewalk.hardware.registers import CONTROL_REGISTERS, WORD_BYTES, RegisterMap, flag
 from ropewalk.sim.axi_monitor import AxiMonitor
 from ropewalk.sim.drivers import PERIOD_NS, Watched, pauses
 from ropewalk.sim.plan import FILLER, Waits

@@ -9,7 +9,7 @@ from typing import Any
 
 from cocotb.triggers import Event, RisingEdge
 
-from ropewalk.bus import LITE_CHANNELS, Bus
+from ropewalk.hardware.bus import LITE_CHANNELS, Bus
 from ropewalk.sim.plan import EDGES, TRACED
 
 

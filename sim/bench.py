@@ -14,7 +14,7 @@ from cocotb.triggers import First, Timer
 
 from ropewalk.sim.drivers import PERIOD_NS
 from ropewalk.sim.plan import PLAN_FILE, RECORD_FILE, STASIS_FILE, Plan, Record
-from ropewalk.sim.players import MemoryPlayer, StreamPlayer
+from ropewalk.sim.sequences import MemorySequence, StreamSequence
 
 
 @cocotb.test()
@@ -26,25 +26,25 @@ async def play(dut: Any) -> None:
         if not record.fault:
             for name in plan.held_low:
                 dut[name].value = 0
-            await _supervise((StreamPlayer if plan.inputs else MemoryPlayer)(dut, plan, record))
+            await _supervise((StreamSequence if plan.inputs else MemorySequence)(dut, plan, record))
     finally:
         record.seconds = time.perf_counter() - started
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         Path(RECORD_FILE).write_text(json.dumps(asdict(record)))
 
 
-async def _supervise(player: StreamPlayer | MemoryPlayer) -> None:
-    plan, harness = player.plan, player.harness
+async def _supervise(sequence: StreamSequence | MemorySequence) -> None:
+    plan, harness = sequence.plan, sequence.harness
     cocotb.start_soon(_watch_for_stasis(plan.patience))
-    jobs = cocotb.start_soon(player.run())
+    jobs = cocotb.start_soon(sequence.run())
     try:
         await First(jobs.complete, harness.faulted.wait(), Timer(plan.deadline * PERIOD_NS, "ns"))
         if not jobs.done():
-            harness.fail(player.describe_hang())
+            harness.fail(sequence.describe_hang())
     finally:
         # cocotbext-axi's models end the test on an X or a bad burst. By then the monitor has seen the cause.
-        player.record.fault = harness.fault
-        player.close()
+        sequence.record.fault = harness.fault
+        sequence.close()
 
 
 async def _watch_for_stasis(patience: float) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ropewalk.bus import PAGE_BYTES, Bus
 from ropewalk.dtypes import Array
+from ropewalk.hardware.bus import PAGE_BYTES, Bus
 from ropewalk.sim.image import Image
 from ropewalk.sim.plan import TRACED, Ending, beat_file
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import MemoryTiming
+from ropewalk.base.errors import HardwareError, InputError, ToolError
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign, on_memory
 from ropewalk.dtypes import Array
-from ropewalk.errors import HardwareError, InputError, ToolError
+from ropewalk.hardware.bus import MemoryTiming
+from ropewalk.sim.batch import PerJobInjections, PerJobPlaces, bench_folder, make_batch
 from ropewalk.sim.native.harness import NativeBuild, build_native
 from ropewalk.sim.plan import LOG_FILE
 from ropewalk.sim.results import JobResult, SimResult
-from ropewalk.sim.stages import PerJobInjections, PerJobPlaces, bench_folder, stage
 from ropewalk.sim.user_verilog import failed_assertion
 from ropewalk.sim.views import places_of
 
@@ -72,18 +72,18 @@ class Device:
         check_values: bool = True,
     ) -> SimResult:
         """As `simulate`. Each call starts from a reset."""
-        staged = stage(self.design, jobs, self.timing, places, injections)
-        built, bar = self._built, sum(staged.predicted) if self.progress else None
+        batch = make_batch(self.design, jobs, self.timing, places, injections)
+        built, bar = self._built, sum(batch.predicted) if self.progress else None
         with bench_folder() as folder:
-            staged.write(folder, np.random.default_rng(seed))
+            batch.write(folder, np.random.default_rng(seed))
             try:
-                record = built.play(folder, len(jobs), staged.budget, self.timing, progress=bar)
+                record = built.run(folder, len(jobs), batch.budget, self.timing, progress=bar)
             except ToolError:
                 if not (fault := failed_assertion(folder / LOG_FILE)):
                     raise
-                return SimResult("native", (), fault, 0, None, staged.predicted[0])
-            results, fault = staged.judge(record, folder, check_values=check_values)
-        return SimResult("native", results, fault, record.seconds, None, staged.predicted[0])
+                return SimResult("native", (), fault, 0, None, batch.predicted[0])
+            results, fault = batch.judge(record, folder, check_values=check_values)
+        return SimResult("native", results, fault, record.seconds, None, batch.predicted[0])
 
     @cached_property
     def _built(self) -> NativeBuild:

@@ -11,7 +11,7 @@ from cocotb.triggers import ClockCycles, Event, RisingEdge
 from cocotb.utils import get_sim_steps
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamMonitor, AxiStreamSink, AxiStreamSource
 
-from ropewalk.command import COMMAND_PORT
+from ropewalk.hardware.command import COMMAND_PORT
 
 PERIOD_NS = 10
 

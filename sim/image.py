@@ -5,11 +5,11 @@ from functools import reduce
 
 import numpy as np
 
-from ropewalk import limits
-from ropewalk.bus import PAGE_BYTES, Bus, Place
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.design.memory import Operand, Places
 from ropewalk.dtypes import Array
-from ropewalk.errors import InputError
+from ropewalk.hardware.bus import PAGE_BYTES, Bus, Place
 
 _LARGEST_IMAGE = 1 << 31
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ropewalk.bus import MemoryTiming
+from ropewalk.base.errors import InputError
 from ropewalk.config.loader import load_config
 from ropewalk.design import load_design
 from ropewalk.dtypes import Array, element_type
-from ropewalk.errors import InputError
+from ropewalk.hardware.bus import MemoryTiming
+from ropewalk.hardware.status import Status
 from ropewalk.models import rope_descriptor
 from ropewalk.models.rope_descriptor import RopeError
-from ropewalk.rotary import Style
+from ropewalk.rope.unit import Style
 from ropewalk.sim.device import Device
-from ropewalk.status import Status
 
 __all__ = ["Descriptor", "RopeError", "Style", "calculate", "create"]
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ropewalk import limits
-from ropewalk.bus import MemoryTiming, Place
+from ropewalk.base import limits
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Places
 from ropewalk.dtypes import Tensors, whole
+from ropewalk.hardware.bus import MemoryTiming, Place
+from ropewalk.hardware.status import Status
 from ropewalk.sim.bus_rules import Trace
 from ropewalk.sim.image import Image
 from ropewalk.sim.plan import EDGES, TRACED, Ending, Script, Waits, beat_file
-from ropewalk.status import Status
 
 # A generous count for one access to a register, and the accesses that start and close a job.
 _ACCESS_CYCLES = 10
@@ -51,7 +51,7 @@ class MemoryJob:
         self.image = Image(operands, places, design.bus)
         self.writes = design.registers.writes(design.settings(job, places), self.injection.registers)
         self.predicted = design.predict(job, places, timing)
-        self.shown = design.shown(job, places, timing)
+        self.observables = design.observables(job, places, timing)
         limits.check("the number of cycles to simulate with this memory", self.predicted.cycles, limits.SIM_CYCLES)
         # What the watchdog counts on. A memory that waits is far slower than the one predicted for.
         self.budget = (8 if self.injection.waits else 2) * self.predicted.cycles + 2 * timing.latency

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ropewalk.dtypes import Array, Tensors
+from ropewalk.hardware.status import Status
 from ropewalk.sim.scoreboard import Comparison
-from ropewalk.status import Status
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ropewalk.bus import MemoryTiming
+from ropewalk.base.errors import InputError, ToolError
+from ropewalk.base.files import check_writable, write_files
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
-from ropewalk.errors import InputError, ToolError
-from ropewalk.files import check_writable, write_files
 from ropewalk.flow import emit
+from ropewalk.hardware.bus import MemoryTiming
+from ropewalk.sim.batch import PerJobInjections, PerJobPlaces, bench_folder, make_batch
 from ropewalk.sim.plan import LOG_FILE, PLAN_FILE, STASIS_FILE, Plan, Record, deadline
 from ropewalk.sim.results import JobResult, SimResult
 from ropewalk.sim.simulators import Simulator, build
-from ropewalk.sim.stages import PerJobInjections, PerJobPlaces, bench_folder, stage
 from ropewalk.sim.user_verilog import failed_assertion, verilog_to_run
 
 __all__ = ["AXI_RAM", "MAX_STALL", "JobResult", "SimResult", "simulate"]
@@ -56,8 +56,8 @@ def simulate(
     """
     if not 0 <= stall <= MAX_STALL:
         raise InputError(f"--stall is {stall}; give a share of cycles from 0 to {MAX_STALL}")
-    staged = stage(design, jobs, AXI_RAM, places, injections)
-    predicted, budget = staged.predicted, staged.budget
+    batch = make_batch(design, jobs, AXI_RAM, places, injections)
+    predicted, budget = batch.predicted, batch.budget
     if reset_at and not stall and reset_at > predicted[-1]:
         _log.warning("the reset comes after the job's %d cycles, so it cuts nothing off", predicted[-1])
     chosen = Simulator(simulator) if simulator else _quicker_simulator(design, sum(predicted) / (1 - stall))
@@ -68,8 +68,8 @@ def simulate(
 
     plan = Plan(
         pins={name: pin["width"] for name, pin in emit.describe(design)["ports"].items()},
-        inputs=staged.inputs,
-        outputs=staged.outputs,
+        inputs=batch.inputs,
+        outputs=batch.outputs,
         jobs=len(jobs),
         stall=stall,
         seed=seed,
@@ -81,7 +81,7 @@ def simulate(
     )
     with bench_folder() as folder:
         (folder / PLAN_FILE).write_text(json.dumps(asdict(plan)))
-        staged.write(folder, np.random.default_rng(seed))
+        batch.write(folder, np.random.default_rng(seed))
         (folder / STASIS_FILE).touch()
         try:
             log = built.run("ropewalk.sim.bench", folder)
@@ -93,7 +93,7 @@ def simulate(
                 raise
             return SimResult(chosen, (), fault, 0, _saved(waves, chosen, folder), predicted[0])
         record = Record.load(folder) or Record()
-        results, fault = staged.judge(record, folder)
+        results, fault = batch.judge(record, folder)
         fault = failed_assertion(log) or fault
         if not fault and len(results) < len(jobs):
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")

@@ -11,10 +11,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ropewalk.errors import ToolError
-from ropewalk.flow.cache import cache_root, cached, digest
-from ropewalk.flow.toolchain import Tool, find_tool, installed_tools, search_path
-from ropewalk.processes import Command, run_tool
+from ropewalk.base.cache import cache_root, cached, digest
+from ropewalk.base.errors import ToolError
+from ropewalk.base.processes import Command, run_tool
+from ropewalk.base.toolchain import Tool, find_tool, installed_tools, search_path
 from ropewalk.sim.plan import LOG_FILE
 
 _log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
+from ropewalk.base.errors import InputError
 from ropewalk.design.base import Design
-from ropewalk.errors import InputError
 from ropewalk.flow import emit
 
 # Comments and strings match first, so that a directive inside one does not count.

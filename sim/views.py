@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ropewalk.bus import PAGE_BYTES, Place
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, dense_places
 from ropewalk.dtypes import Array
+from ropewalk.hardware.bus import PAGE_BYTES, Place
 from ropewalk.sim.image import extent
 
 

@@ -16,9 +16,9 @@ import typer
 import yaml
 
 import ropewalk
+from ropewalk.base.toolchain import find_tool
 from ropewalk.cli.main import app
 from ropewalk.config.loader import shipped_configs
-from ropewalk.flow.toolchain import find_tool
 
 ROOT = Path(__file__).parent.parent
 BLOCKS = {

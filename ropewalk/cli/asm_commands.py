@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import ropewalk
+from ropewalk.base.errors import InputError
+from ropewalk.base.files import check_writable, same_file, write_files
 from ropewalk.cli.options import AsJson, finish
-from ropewalk.errors import InputError
-from ropewalk.files import check_writable, same_file, write_files
 
 
 def asm(
@@ -23,8 +23,8 @@ def asm(
     as_json: AsJson = False,
 ) -> None:
     """Assemble, compile and link a sequencer program, and count its cycles."""
-    from ropewalk.isa.commands.macros import SystemMacros
     from ropewalk.isa.programs import load_program
+    from ropewalk.system.macros import SystemMacros
 
     check_writable(output)
     for file in files:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import ropewalk
+from ropewalk.base.files import same_file, write_files
 from ropewalk.cli.options import AsJson, Bandwidth, Bursts, ConfigName, Latency, Overrides, finish, memory_timing
-from ropewalk.files import same_file, write_files
 
 
 def explain(

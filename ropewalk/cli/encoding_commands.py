@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from ropewalk.base.errors import InputError, located
 from ropewalk.cli.options import AsJson, finish
-from ropewalk.errors import InputError, located
 
 app = typer.Typer(help="Report on a table of 128-bit instructions, or decode and encode with it.", no_args_is_help=True)
 

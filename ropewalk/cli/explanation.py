@@ -6,10 +6,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ropewalk.bus import memory_text
+from ropewalk.hardware.bus import memory_text
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
-from ropewalk.spacetime.tiling import Tiling
+from ropewalk.spacetime.tiles.tiling import Tiling
 
 _OUTPUT_STAGE = "{formula} in {works_in}, to {type}; {lanes} a cycle, {cycles} deep"
 

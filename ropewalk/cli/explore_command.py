@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import ropewalk
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.files import check_writable
 from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, Overrides, finish, memory_timing
-from ropewalk.files import check_writable
 
 
 def explore(
@@ -42,7 +42,7 @@ def explore(
     if scheduler and not verify:
         raise ropewalk.InputError("--scheduler runs the simulations and syntheses of --verify; add --verify K")
     if verify:
-        from ropewalk.explore import cluster
+        from ropewalk.sweep import cluster
 
         cluster.check_installed()
         if scheduler:
@@ -86,17 +86,17 @@ def _bytes(size: str) -> int:
 
 
 def _text(report: dict[str, Any], folder: Path) -> str:
-    from ropewalk.explore import wording
+    from ropewalk.explore import tables
 
     designs = report["designs"]
     parts = [
-        "\n".join([f"{report['workload']}: {wording.headline(report)}", *(f"note: {x}" for x in report["notes"])]),
+        "\n".join([f"{report['workload']}: {tables.headline(report)}", *(f"note: {x}" for x in report["notes"])]),
         "Pareto front, with resources estimated for xc7:\n"
-        + _aligned(wording.design_table(x for x in designs if x["pareto"]), range(8)),
-        f"Layers on {designs[0]['name']}:\n{_aligned(wording.layer_table(designs[0]), range(1, 6))}",
+        + _aligned(tables.design_table(x for x in designs if x["pareto"]), range(8)),
+        f"Layers on {designs[0]['name']}:\n{_aligned(tables.layer_table(designs[0]), range(1, 6))}",
     ]
     for design in (x for x in designs if "measured" in x):
-        table = _aligned(wording.measured_table(design), (1, 2, 3))
+        table = _aligned(tables.measured_table(design), (1, 2, 3))
         parts.append("\n".join([f"Measured on {design['name']}:", table, *design["measured"]["errors"]]))
     return "\n\n".join([*parts, f"wrote report.html, designs.csv, layers.csv and {len(designs)} configs in {folder}"])
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import ropewalk
+from ropewalk.base.errors import InputError, located
+from ropewalk.base.files import check_writable, same_file, write_files
 from ropewalk.cli.options import AsJson, finish
-from ropewalk.errors import InputError, located
-from ropewalk.files import check_writable, same_file, write_files
 
 
 def import_(
@@ -24,8 +24,8 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Write a config from a loop nest in C or MLIR, a Hugging Face model's RoPE settings, or a SCALE-Sim .cfg."""
-    from ropewalk.config.importers import import_file
     from ropewalk.config.writer import config_text
+    from ropewalk.importers.configs import import_file
 
     check_writable(output)
     if same_file(output, file):

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from ropewalk.base.errors import InputError, RopewalkError
 from ropewalk.cli import (
     asm_commands,
     design_commands,
@@ -21,7 +22,6 @@ from ropewalk.cli import (
     run_commands,
     synth_command,
 )
-from ropewalk.errors import InputError, RopewalkError
 
 app = typer.Typer(
     help="Systolic arrays and RoPE units, from a loop nest in YAML to verified Verilog.",

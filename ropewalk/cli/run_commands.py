@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import ropewalk
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, located
+from ropewalk.base.files import read_file
 from ropewalk.cli.options import (
     AsJson,
     Bandwidth,
@@ -22,8 +24,6 @@ from ropewalk.cli.options import (
     memory_timing,
 )
 from ropewalk.cli.verdict import summarize, verdict
-from ropewalk.errors import InputError, located
-from ropewalk.files import read_file
 from ropewalk.sim.simulators import Simulator
 
 if TYPE_CHECKING:
@@ -142,9 +142,9 @@ def model(
 def _design(source: str, overrides: list[str] | None, input_file: Path | None, *, simulated: bool = True) -> "Design":
     """The search for a mapping can take seconds, so what is too large for any is refused first."""
     from ropewalk.config.nest import build_kernel
-    from ropewalk.design.array_sizes import check_for_any_mapping
+    from ropewalk.design.array.sizes import check_for_any_mapping
+    from ropewalk.dtypes.tensor_files import check_tensor_file, tensor_shapes
     from ropewalk.spacetime.dependence import check_uniform
-    from ropewalk.tensor_files import check_tensor_file, tensor_shapes
 
     config = ropewalk.load_config(source, overrides or ())
     if input_file:
@@ -162,7 +162,7 @@ def _design(source: str, overrides: list[str] | None, input_file: Path | None, *
 
 
 def _check_destinations(input_file: Path | None, *outputs: Path | None) -> None:
-    from ropewalk.tensor_files import check_destination
+    from ropewalk.dtypes.tensor_files import check_destination
 
     taken = {input_file.resolve()} if input_file else set()
     for path in filter(None, outputs):
@@ -177,7 +177,7 @@ def _job(
 ) -> "Job":
     import numpy as np
 
-    from ropewalk.tensor_files import note_unused
+    from ropewalk.dtypes.tensor_files import note_unused
 
     def preview(outlines: "Tensors") -> None:
         job = design.job(outlines)

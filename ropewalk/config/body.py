@@ -6,9 +6,9 @@ Nothing is evaluated. Each function raises ValueError with the column and the ca
 import re
 from collections.abc import Mapping, Sequence
 
-from ropewalk import limits
+from ropewalk.base import limits
 from ropewalk.config.subscripts import MAX_NESTING, NUMBER, Reader
-from ropewalk.statements import NEGATE, Access, Affine, Condition, Expression, Operation, Statement
+from ropewalk.nest.statements import NEGATE, Access, Affine, Condition, Expression, Operation, Statement
 
 _SUM = "write it as OUT[...] += A[...] * B[...]"
 _GUARDED = "write it as OUT[...] = A[...] - B[...] * C[...] if i > k and j == k"

@@ -5,12 +5,12 @@ from math import prod
 
 import numpy as np
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import KernelSection
 from ropewalk.dtypes import ElementType, element_type
-from ropewalk.errors import InputError, located
-from ropewalk.kernel import Kernel
-from ropewalk.statements import Operation, Statement, parts
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Operation, Statement, parts
 
 
 def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:

@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, located
+from ropewalk.base.files import read_file
 from ropewalk.config.overrides import apply_overrides
 from ropewalk.config.schema import Config, Section
 from ropewalk.config.text import read_yaml
-from ropewalk.errors import InputError, located
-from ropewalk.files import read_file
 
 _SHIPPED = Path(__file__).parent.parent / "configs"
 

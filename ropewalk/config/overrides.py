@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.text import read_yaml
-from ropewalk.errors import InputError, located
 
 # Choosing the array one way drops the keys of the other ways.
 _DROPS = {

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ropewalk import limits
+from ropewalk.base import limits
 
 TRAINED, LONGEST = "original_max_position_embeddings", "max_position_embeddings"
 

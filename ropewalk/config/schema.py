@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ropewalk import limits
-from ropewalk.bus import Bus
+from ropewalk.base import limits
+from ropewalk.base.limits import NAME
 from ropewalk.config.scaling import Scaling
-from ropewalk.config.subscripts import NAME
 from ropewalk.dtypes import element_type
+from ropewalk.hardware.bus import Bus
 from ropewalk.isa.machine import WORD_BITS, SequencerSpec
-from ropewalk.rotary import Rounding
+from ropewalk.rope.unit import Rounding
 
 
 def _whole_number(value: Any) -> Any:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ropewalk import limits
-from ropewalk.statements import Access, Affine
+from ropewalk.base import limits
+from ropewalk.base.limits import NAME
+from ropewalk.nest.statements import Access, Affine
 
-NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MAX_NESTING = 32
 _TOKEN = re.compile(rf"{NAME}|{NUMBER}|[-+*/<>=!]=|&&|\S")

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
 
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.loader import load_config
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design
-from ropewalk.errors import InputError, located
 
 _log = logging.getLogger(__name__)
 
 # By unit and interface. Each is imported when it is needed, as a short run is mostly imports.
 _DESIGNS = {
-    ("kernel", "stream"): "array:ArrayDesign",
-    ("kernel", "axi"): "array_accelerator:ArrayAccelerator",
-    ("rope", "stream"): "rope:RopeDesign",
-    ("rope", "axi"): "rope_operator:RopeOperatorDesign",
+    ("kernel", "stream"): "array.stream:ArrayDesign",
+    ("kernel", "axi"): "array.accelerator:ArrayAccelerator",
+    ("rope", "stream"): "rope.stream:RopeDesign",
+    ("rope", "axi"): "rope.operator:RopeOperatorDesign",
     ("sequencer", "stream"): "sequencer:SequencerDesign",
     ("sequencer", "axi"): "programmed:ProgrammedSystem",
     ("units", "axi"): "system:RegisterSystem",

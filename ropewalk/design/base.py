@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.errors import InputError
 
 Kind = Literal["sum", "recurrence", "rope", "sequencer", "system"]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk import limits
-from ropewalk.bus import DEFAULT_MEMORY, PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.design.base import Design, Job
 from ropewalk.dtypes import Array, Tensors
-from ropewalk.errors import InputError
-from ropewalk.registers import RegisterMap
+from ropewalk.hardware.bus import DEFAULT_MEMORY, PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
+from ropewalk.hardware.registers import RegisterMap
 
 Places = Mapping[str, Place]
 
@@ -27,7 +27,7 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Recalled:
+class DecodedJob:
     """The job that a unit's registers describe. `options` are for the design's `job`."""
 
     operands: dict[str, Operand]
@@ -36,7 +36,7 @@ class Recalled:
 
 
 @dataclass(frozen=True)
-class Shown:
+class Observables:
     """What the model has for result registers, and for each change of `ttl`: its cycle and the new value.
 
     The cycles between changes are exact if it `is_timed`; otherwise they depend on the memory. So may the changes
@@ -79,8 +79,8 @@ class MemoryDesign(Design):
         """What memory must hold before the job: the output too, but only if the job reads it or skips part of it."""
         return job.inputs
 
-    def shown(self, job: Job, places: Places, timing: MemoryTiming) -> Shown:
-        return Shown({}, ())
+    def observables(self, job: Job, places: Places, timing: MemoryTiming) -> Observables:
+        return Observables({}, ())
 
     def written(self, job: Job) -> Array | bool:
         """Which elements of the output the job writes."""
@@ -94,7 +94,7 @@ class MemoryDesign(Design):
         """For a unit: the config's sizes, with zeros that take no memory. That is enough to predict from."""
         raise InputError(f"{self.name} is no unit of a system")
 
-    def recall(self, settings: Mapping[str, int]) -> Recalled:
+    def decode(self, settings: Mapping[str, int]) -> DecodedJob:
         """The inverse of `settings`, for a unit that commands can drive."""
         raise InputError(f"{self.name} is no unit of a system")
 

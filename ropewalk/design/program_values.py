@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.design.values import convert, random_values, require
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.errors import InputError
-from ropewalk.isa.commands.tensors import Declared, Layout
+from ropewalk.system.tensors import Declared, Layout
 
 
 def given_values(layout: Layout, tensors: Tensors) -> Tensors:

@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import PAGE_BYTES, WORD_BITS, MemoryTiming, Place, Traffic
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job, Pin
-from ropewalk.design.memory import Operand, Places, Shown, dense_places
+from ropewalk.design.emulator import Emulator
+from ropewalk.design.graph import Graph
+from ropewalk.design.memory import Observables, Operand, Places, dense_places
 from ropewalk.design.program_values import given_values, seeded_values
-from ropewalk.design.rehearsal import Rehearsal
 from ropewalk.design.system import MemoryOnlyJob, System
 from ropewalk.dtypes import Array, ElementType, Tensors, whole
-from ropewalk.errors import InputError, located
+from ropewalk.hardware.bus import PAGE_BYTES, WORD_BITS, MemoryTiming, Place, Traffic
 from ropewalk.isa.assembler import Program, assemble
-from ropewalk.isa.commands.graph import Graph
-from ropewalk.isa.commands.macros import SystemMacros
-from ropewalk.isa.commands.tensors import Layout
 from ropewalk.isa.programs import load_program
 from ropewalk.models.commands import Runner
-from ropewalk.models.system import Course, run_system
+from ropewalk.models.system import SystemRun, run_system
 from ropewalk.spacetime import program_timing
-from ropewalk.system import ARGUMENTS, program_registers
+from ropewalk.system.macros import SystemMacros
+from ropewalk.system.spec import ARGUMENTS, program_registers
+from ropewalk.system.tensors import Layout
 
 _log = logging.getLogger(__name__)
 
@@ -46,35 +46,35 @@ class ProgramJob(MemoryOnlyJob):
 
     def __post_init__(self) -> None:
         self.command = {"program_words": len(self.program.words)}
-        self._plays: dict[tuple[int, MemoryTiming], tuple[Rehearsal, Course]] = {}
-        rehearsal, course = self.play(PAGE_BYTES, MemoryTiming())
-        self.written, self.work = tuple(rehearsal.written), rehearsal.work
+        self._runs: dict[tuple[int, MemoryTiming], tuple[Emulator, SystemRun]] = {}
+        emulator, outcome = self.emulate(PAGE_BYTES, MemoryTiming())
+        self.written, self.work = tuple(emulator.written), emulator.work
         self.output_shape = self.layout[self.written[-1]].shape if self.written else (0,)
-        self.predicted_cycles = course.cycles
-        if course.run.unwritten:
-            _log.warning("the program reads %s before it writes it; an earlier one may have", course.run.unwritten[0])
+        self.predicted_cycles = outcome.cycles
+        if outcome.run.unwritten:
+            _log.warning("the program reads %s before it writes it; an earlier one may have", outcome.run.unwritten[0])
 
-    def play(self, base: int, timing: MemoryTiming, *, compute: bool = False) -> tuple[Rehearsal, Course]:
-        if compute or (base, timing) not in self._plays:
-            rehearsal = Rehearsal(self.system.units, self.layout, self.inputs, base, timing, compute=compute)
-            self._plays[base, timing] = rehearsal, self._course(rehearsal.run, base)
-        return self._plays[base, timing]
+    def emulate(self, base: int, timing: MemoryTiming, *, compute: bool = False) -> tuple[Emulator, SystemRun]:
+        if compute or (base, timing) not in self._runs:
+            emulator = Emulator(self.system.units, self.layout, self.inputs, base, timing, compute=compute)
+            self._runs[base, timing] = emulator, self._run(emulator.run, base)
+        return self._runs[base, timing]
 
-    def paced(self, base: int, timing: MemoryTiming, pace: float) -> Course | None:
-        """The course if each job took `pace` times as long, unless that would be refused."""
-        rehearsal = Rehearsal(self.system.units, self.layout, self.inputs, base, timing, compute=False)
+    def paced(self, base: int, timing: MemoryTiming, pace: float) -> SystemRun | None:
+        """The outcome if each job took `pace` times as long, unless that would be refused."""
+        emulator = Emulator(self.system.units, self.layout, self.inputs, base, timing, compute=False)
         try:
-            return self._course(lambda unit, settings: round(pace * rehearsal.run(unit, settings)), base)
+            return self._run(lambda unit, settings: round(pace * emulator.run(unit, settings)), base)
         except InputError:
             return None
 
-    def _course(self, runner: Runner, base: int) -> Course:
+    def _run(self, runner: Runner, base: int) -> SystemRun:
         maps = {name: unit.registers for name, unit in self.system.units.items()}
         return run_system(self.program.words, self.system.spec, maps, runner, base, self.arguments)
 
     @cached_property
     def results(self) -> Tensors:
-        tensors = self.play(PAGE_BYTES, MemoryTiming(), compute=True)[0].tensors
+        tensors = self.emulate(PAGE_BYTES, MemoryTiming(), compute=True)[0].tensors
         return {name: tensors[name] for name in self.written}
 
     def expected(self) -> Array:
@@ -169,24 +169,26 @@ class ProgrammedSystem(System):
         return settings | {f"argument{n}": value for n, value in enumerate(own.arguments)}
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
-        rehearsal, course = _own(job).play(self._base(job, places), timing)
+        emulator, outcome = _own(job).emulate(self._base(job, places), timing)
         beats, loading = program_timing.loading(self.bus, places[PROGRAM].address, job.command["program_words"], timing)
-        each = rehearsal.traffic
+        each = emulator.traffic
         read, written = sum(x.bytes_read for x in each), sum(x.bytes_written for x in each)
-        bottleneck = max(each, key=lambda x: x.cycles).bottleneck if 2 * course.busy > course.cycles else "the program"
-        return Traffic(loading + course.cycles, read + beats * self.bus.bytes, written, bottleneck)
+        bottleneck = (
+            max(each, key=lambda x: x.cycles).bottleneck if 2 * outcome.busy > outcome.cycles else "the program"
+        )
+        return Traffic(loading + outcome.cycles, read + beats * self.bus.bytes, written, bottleneck)
 
-    def shown(self, job: Job, places: Places, timing: MemoryTiming) -> Shown:
+    def observables(self, job: Job, places: Places, timing: MemoryTiming) -> Observables:
         own, base = _own(job), self._base(job, places)
-        course = own.play(base, timing)[1]
-        seen = _seen(course)
-        for pace in _PACES if course.sees_time else ():
+        outcome = own.emulate(base, timing)[1]
+        seen = _seen(outcome)
+        for pace in _PACES if outcome.sees_time else ():
             other = _seen(paced) if (paced := own.paced(base, timing, pace)) else {}
             seen = {name: value for name, value in seen.items() if other.get(name) == value}
-        if unsure := [name for name in _seen(course) if name not in seen]:
+        if unsure := [name for name in _seen(outcome) if name not in seen]:
             _log.warning("not compared with the model, as the jobs' exact cycles decide: %s", ", ".join(unsure))
-        edges = None if seen.pop("ttl", None) is None else course.run.edges
-        return Shown(seen, edges, is_timed=not course.busy)
+        edges = None if seen.pop("ttl", None) is None else outcome.run.edges
+        return Observables(seen, edges, is_timed=not outcome.busy)
 
     def _base(self, job: Job, places: Places) -> int:
         base = places[next(iter(self.operands(job)))].address
@@ -216,9 +218,9 @@ class ProgrammedSystem(System):
         return ProgramJob(self, program, layout, inputs, words)
 
 
-def _seen(course: Course) -> dict[str, Any]:
-    levels = [level for _, level in course.run.edges]
-    return {"result": course.run.csrs.get("RES", 0), "commands": course.commands, "ttl": levels}
+def _seen(outcome: SystemRun) -> dict[str, Any]:
+    levels = [level for _, level in outcome.run.edges]
+    return {"result": outcome.run.csrs.get("RES", 0), "commands": outcome.commands, "ttl": levels}
 
 
 def _own(job: Job) -> ProgramJob:

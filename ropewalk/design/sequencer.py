@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design, Job, Pin, Port
 from ropewalk.design.values import convert, require
 from ropewalk.dtypes import INT32, Array, Tensors
-from ropewalk.errors import InputError, located
 from ropewalk.isa.assembler import assemble
 from ropewalk.isa.machine import JUMP_CYCLES, PAUSE_CYCLES, TRACE_FIELDS, Delay, Event, SequencerSpec, Tracing
 from ropewalk.isa.programs import load_program

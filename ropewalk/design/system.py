@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design import build_design
 from ropewalk.design.base import Job, Port
 from ropewalk.design.memory import MemoryDesign, Operand, Places
 from ropewalk.dtypes import Array, ElementType, Tensors
-from ropewalk.errors import InputError
+from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
 from ropewalk.spacetime import bus_timing
-from ropewalk.system import ARRAY, LAUNCH_CYCLES, ROPE, launch_registers
+from ropewalk.system.spec import ARRAY, LAUNCH_CYCLES, ROPE, launch_registers
 
 _SECTIONS = {ARRAY: ("kernel", "spacetime"), ROPE: ("rope",)}
 

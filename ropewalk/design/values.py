@@ -5,9 +5,9 @@ from collections.abc import Callable, Container
 
 import numpy as np
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.dtypes import BF16, Array, ElementType, Outline
-from ropewalk.errors import InputError
 from ropewalk.models.rounding import round_to
 
 _log = logging.getLogger(__name__)

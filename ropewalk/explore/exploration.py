@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ropewalk import limits
-from ropewalk.bus import Bus, MemoryTiming
+from ropewalk.base import limits
+from ropewalk.base.cache import digest
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
-from ropewalk.design.array_accelerator import explained
-from ropewalk.errors import InputError
+from ropewalk.design.array.accelerator import explained
 from ropewalk.explore.network import Network
 from ropewalk.explore.search import Budget, Candidate, pareto_front, search
-from ropewalk.explore.workload import Workload
-from ropewalk.flow.cache import digest
+from ropewalk.hardware.bus import Bus, MemoryTiming
+from ropewalk.importers.workload import Workload
 from ropewalk.spacetime.report import spacetime_keys
 
 _log = logging.getLogger(__name__)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from math import prod
 
-from ropewalk.bus import DEFAULT_MEMORY, MemoryTiming, Traffic
 from ropewalk.config.nest import build_kernel
-from ropewalk.design.array_accelerator import dense_traffic
-from ropewalk.explore.workload import Layer, Workload
-from ropewalk.kernel import Kernel
+from ropewalk.design.array.accelerator import dense_traffic
+from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Traffic
+from ropewalk.importers.workload import Layer, Workload
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.dependence import check_uniform
-from ropewalk.spacetime.tiling import Tiling
+from ropewalk.spacetime.tiles.tiling import Tiling
 
 
 @dataclass(frozen=True)

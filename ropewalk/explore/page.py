@@ -11,8 +11,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from ropewalk.explore import wording
-from ropewalk.explore.wording import Row
+from ropewalk.explore import tables
+from ropewalk.explore.tables import Row
 
 _BLUE, _GREY = "#0b5cad", "#b4bcc6"
 # A layer's name is text, though it may hold dollar signs. Fixed ids keep the file the same from run to run.
@@ -27,7 +27,7 @@ def page(report: Row, everything: list[Row]) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         plots = {"front": _front(report["designs"], everything), "layers": _layers(report["designs"][0]["layers"])}
     template = jinja2.Template(Path(__file__).with_name("page.html.jinja").read_text(), autoescape=True)
-    return template.render(report=report, plots=plots, wording=wording)
+    return template.render(report=report, plots=plots, tables=tables)
 
 
 def _front(designs: list[Row], everything: list[Row]) -> Markup:
@@ -36,7 +36,7 @@ def _front(designs: list[Row], everything: list[Row]) -> Markup:
     for axes, key in zip(figure.subplots(1, 3, sharey=True), ("luts", "dsps", "brams"), strict=True):
         for rows, style in ((shown, {"c": _GREY, "s": 6, "label": "ranked"}), (front, {"c": _BLUE, "label": "front"})):
             axes.scatter([x[key] for x in rows], [x["cycles"] for x in rows], linewidths=0, **style)
-        axes.set(xlabel=f"{wording.RESOURCES[key]} on xc7, estimated", yscale="log")
+        axes.set(xlabel=f"{tables.RESOURCES[key]} on xc7, estimated", yscale="log")
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=EngFormatter())
         axes.yaxis.set_minor_formatter(NullFormatter())

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ropewalk.base.files import write_files
 from ropewalk.config.writer import config_text
 from ropewalk.explore.exploration import Exploration
 from ropewalk.explore.page import page
-from ropewalk.explore.wording import Row, pairs
-from ropewalk.files import write_files
+from ropewalk.explore.tables import Row, pairs
 
 if TYPE_CHECKING:
     from ropewalk.explore.verify import Measured

@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk import limits
-from ropewalk.bus import Bus
+from ropewalk.base import limits
 from ropewalk.dtypes import Array
 from ropewalk.explore.network import Network
+from ropewalk.hardware.bus import Bus
+from ropewalk.nest.statements import Affine
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.schedule import Schedule, map_kernel
-from ropewalk.spacetime.tile_defaults import interleaved, tile_orders
-from ropewalk.statements import Affine
+from ropewalk.spacetime.tiles.defaults import interleaved, tile_orders
 
 # Tilings times layers in one array, and steps of one loop in a tile.
 _MOST_POINTS = 60_000

@@ -10,19 +10,19 @@ from math import inf, prod
 from statistics import median
 from typing import TypeVar
 
-from ropewalk import limits
-from ropewalk.bus import Bus, Traffic
-from ropewalk.errors import InputError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
+from ropewalk.base.progress import progress_bar
 from ropewalk.explore.grids import promising_grids
 from ropewalk.explore.network import Network
-from ropewalk.explore.resources import dsps_per_mac, estimate
 from ropewalk.explore.screening import Screening
-from ropewalk.flow.fpga.parts import Resources
-from ropewalk.progress import progress_bar
+from ropewalk.hardware.bus import Bus, Traffic
+from ropewalk.hardware.resources import Resources
+from ropewalk.spacetime.costs.array import dsps_per_mac, estimate
 from ropewalk.spacetime.report import spacetime_keys
 from ropewalk.spacetime.schedule import Schedule, map_kernel
-from ropewalk.spacetime.tile_defaults import best_tiles, interleaved, tile_orders
-from ropewalk.spacetime.tiling import Tiling, tile_kernel
+from ropewalk.spacetime.tiles.defaults import best_tiles, interleaved, tile_orders
+from ropewalk.spacetime.tiles.tiling import Tiling, tile_kernel
 
 # In `Network.effort`'s units, of which a second holds some thousands.
 _EFFORT = 30_000

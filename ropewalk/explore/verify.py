@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ropewalk.bus import DEFAULT_MEMORY, MemoryTiming
+from ropewalk.base.errors import HardwareError, InputError, LimitError
+from ropewalk.base.toolchain import find_tool
 from ropewalk.config.loader import parse_config
 from ropewalk.config.schema import Config
-from ropewalk.design.array_accelerator import ArrayAccelerator
-from ropewalk.errors import HardwareError, InputError, LimitError
-from ropewalk.explore.sweep import Outcome, Task, sweep
-from ropewalk.explore.workload import Layer
-from ropewalk.flow.fpga.parts import Resources
+from ropewalk.design.array.accelerator import ArrayAccelerator
 from ropewalk.flow.fpga.synthesis import synthesize
-from ropewalk.flow.toolchain import find_tool
+from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming
+from ropewalk.hardware.resources import Resources
+from ropewalk.importers.workload import Layer
+from ropewalk.sim.batch import make_batch
 from ropewalk.sim.device import run
-from ropewalk.sim.stages import stage
+from ropewalk.sweep.runner import Outcome, Task, sweep
 
 TARGET = "xc7"
 SEED = 0
@@ -104,7 +104,7 @@ def simulable_bounds(
     bounds = dict(loops)
     while True:
         try:
-            stage(design, [design.empty_job(bounds, strides)], timing, None, None)
+            make_batch(design, [design.empty_job(bounds, strides)], timing, None, None)
         except LimitError:
             largest = max(design.kernel.parallel_loops, key=bounds.__getitem__)
             if bounds[largest] == 1:

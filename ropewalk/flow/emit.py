@@ -6,16 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ropewalk import limits
-from ropewalk.bus import LITE_CHANNELS
-from ropewalk.command import COMMAND_PORT, FIELD_BITS
+from ropewalk.base import limits
+from ropewalk.base.files import check_writable, write_files
 from ropewalk.config.writer import config_text
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.system import System
-from ropewalk.files import check_writable, write_files
 from ropewalk.flow.fpga.parts import find_target
 from ropewalk.flow.verilog import verilog_file
+from ropewalk.hardware.bus import LITE_CHANNELS
+from ropewalk.hardware.command import COMMAND_PORT, FIELD_BITS
 from ropewalk.spacetime.bus_timing import OPEN_RUNS, SHARED_BURSTS
 
 _RESOLVED = "Every choice is written out, so emitting from this file gives the same Verilog."
@@ -29,9 +29,9 @@ def verilog(design: Design, target: str | None = None) -> bytes:
 
 
 def emit(design: Design, directory: str | Path, target: str | None = None) -> list[Path]:
-    """Writes `NAME.v` and its companions, and returns their paths. `target` is as for `verilog`."""
-    from ropewalk.flow import software
-    from ropewalk.flow.companions.project import project_files
+    """Writes `NAME.v` and the files beside it, and returns their paths. `target` is as for `verilog`."""
+    from ropewalk.flow import driver
+    from ropewalk.flow.project.files import project_files
 
     target = None if target is None else find_target(target)
     description = describe(design)
@@ -44,8 +44,8 @@ def emit(design: Design, directory: str | Path, target: str | None = None) -> li
         stem.with_suffix(".resolved.yaml"): config_text(design.resolved_config(), notes).encode(),
     }
     if isinstance(design, MemoryDesign):
-        files[stem.with_suffix(".h")] = software.c_header(design).encode()
-        files[stem.with_suffix(".registers.md")] = software.manual_page(design).encode()
+        files[stem.with_suffix(".h")] = driver.c_header(design).encode()
+        files[stem.with_suffix(".registers.md")] = driver.manual_page(design).encode()
     files |= {stem.with_name(x): text.encode() for x, text in project_files(design, description, target).items()}
     write_files(files)
     return list(files)

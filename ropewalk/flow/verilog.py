@@ -7,15 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ropewalk.flow.cache import cached, digest
-from ropewalk.flow.polish import polish
-from ropewalk.flow.toolchain import find_tool
-from ropewalk.processes import run_tool
+from ropewalk.base.cache import cached, digest
+from ropewalk.base.processes import run_tool
+from ropewalk.base.toolchain import find_tool
+from ropewalk.flow.formatting import format_verilog
 
 _HERE = Path(__file__).parent
 # What shapes the Verilog. The decoder of commands is built from their table, as `isa/encoding` reads it.
 SOURCES = (
-    "*.py",
+    "base/limits.py",
+    *(f"{package}/*.py" for package in ("dtypes", "nest", "hardware", "rope", "system")),
     "rtl/**/*.py",
     "spacetime/**/*.py",
     "flow/*.*",
@@ -42,7 +43,7 @@ def verilog_file(
         shutil.copy(_HERE / "pad_operands.v", folder)
         run_tool("Yosys failed", [yosys.path, "-q", "-s", _HERE / "tidy.ys"], folder / "yosys.log")
         (folder / "design.il").unlink()
-        (folder / "design.v").write_text(polish((folder / "design.v").read_text(), name, master))
+        (folder / "design.v").write_text(format_verilog((folder / "design.v").read_text(), name, master))
 
     return cached("verilog", digest(name, hardware, target, master, _generator(), yosys.version), build) / "design.v"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.isa.hazards import find_hazards
 from ropewalk.isa.instruction import decode
 from ropewalk.isa.jumps import Code, Jump, find_jumps

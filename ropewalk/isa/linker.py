@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.instruction import FORMS, NOP_WORD, Field, fits
 from ropewalk.isa.parser import Span, Unit, number_bits
 from ropewalk.isa.source import Place, check_length

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.instruction import EHN, Field
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Link, Listing, Padding, lay_out

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from ropewalk.errors import InputError, located
+from ropewalk.base.errors import InputError, located
 from ropewalk.isa.instruction import CSR_AT, FLAGS, FORMS, PTR, WORD_MASK, Field, Form, Operand, fits
 from ropewalk.isa.machine import CSRS, Kind
 from ropewalk.isa.source import Place, Source, check_length, quoted

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ropewalk.errors import InputError, LimitError, ToolError
+from ropewalk.base.errors import InputError, LimitError, ToolError
 from ropewalk.isa.assembler import Extension, Program, assemble
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.isa.source import Source, check_length, quoted, read_source

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError, located
-from ropewalk.files import read_file
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError, located
+from ropewalk.base.files import read_file
 
 _QUOTED_LENGTH = 40
 

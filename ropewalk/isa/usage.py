@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.instruction import CSR_AT, ICD, TIM, Instruction, register_name
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing

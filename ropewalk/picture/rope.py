@@ -5,7 +5,7 @@ from itertools import pairwise
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
 from ropewalk.picture.layout import counted, shown
-from ropewalk.rotary import RopeCommand, RopeSpec, Style
+from ropewalk.rope.unit import RopeCommand, RopeSpec, Style
 
 _X, _SIN, _COS, _, _Y = COLOURS
 _MOST = 4  # lanes or pairs that are drawn

@@ -4,9 +4,9 @@ from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
 from ropewalk.picture.layout import counted
 from ropewalk.picture.rope import draw_unit
-from ropewalk.rope_operator import OperatorSpec
-from ropewalk.rotary import RopeCommand
-from ropewalk.spacetime.rope_passes import shares
+from ropewalk.rope.operator import OperatorSpec
+from ropewalk.rope.unit import RopeCommand
+from ropewalk.spacetime.rope.passes import shares
 
 _READS, _WRITES = COLOURS[0], COLOURS[-1]
 _GAP, _CORE, _LINK, _BUS = 16, 84, 44, 44

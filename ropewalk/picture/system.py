@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, Canvas
 from ropewalk.picture.layout import counted
-from ropewalk.system import ARRAY, BARRIERS, QUEUED_COMMANDS, ROPE
+from ropewalk.system.spec import ARRAY, BARRIERS, QUEUED_COMMANDS, ROPE
 
 _WIDTH, _LINK, _GAP = 760, 40, 24
 _UNITS = {ARRAY: ("array", "multiply-add"), ROPE: ("RoPE operator", "pair")}

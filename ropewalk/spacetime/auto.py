@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.dtypes import Array
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.cycles import least_cycles, predict
 from ropewalk.spacetime.dependence import candidates

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterable
 from itertools import count, pairwise
 
-from ropewalk.bus import Bus, MemoryTiming
+from ropewalk.hardware.bus import Bus, MemoryTiming
 from ropewalk.spacetime import bus_timing
 
 # The cycles on which something happened, in order.

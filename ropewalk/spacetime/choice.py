@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import SpacetimeSection
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist, search
 from ropewalk.spacetime.defaults import best_schedule
 from ropewalk.spacetime.dependence import blocking_distance, check_uniform, describe, presets

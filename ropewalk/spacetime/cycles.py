@@ -6,9 +6,9 @@ from functools import cache
 from math import prod
 from typing import NamedTuple
 
+from ropewalk.nest.statements import Bounds
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.mapping import Cause, Hazard, Mapping
-from ropewalk.statements import Bounds
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
 
-from ropewalk import limits
-from ropewalk.kernel import Kernel
+from ropewalk.base import limits
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.cycles import predict
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.schedule import Schedule, map_kernel, resident_factors

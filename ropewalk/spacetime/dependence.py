@@ -6,9 +6,9 @@ from itertools import combinations
 
 import islpy as isl
 
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
-from ropewalk.statements import Access, Affine
+from ropewalk.base.errors import InputError
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access, Affine
 
 Distance = dict[str, int]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ropewalk.dtypes import ElementType
-from ropewalk.statements import Access
+from ropewalk.nest.statements import Access
 
 Position = tuple[int, int]
 # From a PE to its neighbour along each axis.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ropewalk.dtypes import ElementType
-from ropewalk.statements import Access
+from ropewalk.nest.statements import Access
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from functools import cached_property
 from math import prod
 
 from ropewalk.dtypes import F32, ElementType
-from ropewalk.kernel import OutputStage, SumDigit
+from ropewalk.nest.kernel import OutputStage, SumDigit
+from ropewalk.nest.statements import Bounds, Statement
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.fabric import Fabric, Position
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd
 from ropewalk.spacetime.sum_fabric import sum_fabric
-from ropewalk.statements import Bounds, Statement
 
 
 class Cause(StrEnum):

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping as Table
 
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.base.errors import InputError
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.flows import Simd
 
 _MOST_BITS = 8

@@ -1,8 +1,8 @@
 """What a program's job takes beside the program itself."""
 
-from ropewalk.bus import Bus, MemoryTiming
+from ropewalk.hardware.bus import Bus, MemoryTiming
+from ropewalk.hardware.registers import WORD_BYTES
 from ropewalk.isa.machine import Delay
-from ropewalk.registers import WORD_BYTES
 from ropewalk.spacetime import bus_timing, channels
 
 # Registers in the loader, on the way to the run and from its words to the start; and in the unit, to the interrupt.

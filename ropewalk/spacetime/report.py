@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist
 from ropewalk.spacetime.cycles import binding_hazard, predict
 from ropewalk.spacetime.dependence import presets

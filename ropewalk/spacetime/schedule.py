@@ -3,13 +3,13 @@
 from collections.abc import Mapping as Table
 from dataclasses import dataclass, field
 
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.packing import paired
 from ropewalk.spacetime.recurrence.place import place
-from ropewalk.statements import Access
 
 
 @dataclass(frozen=True)

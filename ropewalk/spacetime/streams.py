@@ -5,11 +5,11 @@ from math import prod
 import numpy as np
 
 from ropewalk.dtypes import Array
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Affine, Bounds
 from ropewalk.spacetime.flows import Digit, Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.recurrence.placement import Placement
-from ropewalk.statements import Affine, Bounds
 
 # In place of an element's index: a lane past a loop's bound, whose value does not matter,
 PADDING = -1

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.bus.runs import OpenRuns
 from ropewalk.rtl.bus.signatures import master, reads, writes
 

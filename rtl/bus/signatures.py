@@ -6,7 +6,7 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus, Channel
+from ropewalk.hardware.bus import Bus, Channel
 
 OKAY, SLVERR = 0, 2
 

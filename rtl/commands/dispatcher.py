@@ -6,16 +6,16 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import WORD_BITS
+from ropewalk.hardware.bus import WORD_BITS
+from ropewalk.hardware.registers import RegisterMap
+from ropewalk.hardware.status import Status
 from ropewalk.isa.commands import command_table
 from ropewalk.isa.encoding.words import WORD_BITS as COMMAND_BITS
-from ropewalk.registers import RegisterMap
 from ropewalk.rtl.commands.decoder import Decoder
 from ropewalk.rtl.commands.staging import Staging
 from ropewalk.rtl.control.engine import STATUS_BITS, control
 from ropewalk.rtl.pipeline import delay
-from ropewalk.status import Status
-from ropewalk.system import BARRIERS, DISPATCH_CYCLES, PREDICATES, RUNS, VALUE_BITS
+from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, RUNS, VALUE_BITS
 
 # A command, and the predicates as they were when it was sent.
 ISSUED = data.StructLayout({"word": COMMAND_BITS, "predicates": PREDICATES})

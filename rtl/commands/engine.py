@@ -6,9 +6,10 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
+from ropewalk.hardware.registers import WORD_BYTES
+from ropewalk.hardware.status import Status
 from ropewalk.isa.machine import SYSTEM_CSRS, Resume, SequencerSpec
-from ropewalk.registers import WORD_BYTES
 from ropewalk.rtl.bus.signatures import run_layout
 from ropewalk.rtl.commands.dispatcher import ISSUED, Dispatcher
 from ropewalk.rtl.commands.loader import Loader
@@ -16,8 +17,7 @@ from ropewalk.rtl.control.engine import Engine, Span
 from ropewalk.rtl.control.unit import first_status
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.sequencer.core import Sequencer
-from ropewalk.status import Status
-from ropewalk.system import ARGUMENTS, COMMAND_CSRS, FAULTS, QUEUED_COMMANDS, program_registers
+from ropewalk.system.spec import ARGUMENTS, COMMAND_CSRS, FAULTS, QUEUED_COMMANDS, program_registers
 
 
 class ProgramEngine(Engine):

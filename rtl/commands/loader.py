@@ -4,8 +4,8 @@ from amaranth import Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import WORD_BITS, Bus
-from ropewalk.registers import WORD_BYTES
+from ropewalk.hardware.bus import WORD_BITS, Bus
+from ropewalk.hardware.registers import WORD_BYTES
 from ropewalk.rtl.bus.signatures import reads
 
 

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.registers import RegisterMap
+from ropewalk.hardware.registers import RegisterMap
 from ropewalk.rtl.control.engine import whole_layout
 from ropewalk.rtl.pipeline import gated
 

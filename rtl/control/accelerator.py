@@ -4,14 +4,14 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import LITE_CHANNELS
+from ropewalk.hardware.bus import LITE_CHANNELS
+from ropewalk.hardware.status import Status
 from ropewalk.rtl.bus.sharing import share_reads, share_writes
 from ropewalk.rtl.bus.signatures import master
 from ropewalk.rtl.control.engine import STATUS_BITS, Engine
 from ropewalk.rtl.control.register_file import RegisterFile
 from ropewalk.rtl.control.unit import Unit, first_status
 from ropewalk.rtl.pipeline import delay
-from ropewalk.status import Status
 
 
 class Accelerator(wiring.Component):

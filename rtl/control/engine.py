@@ -7,10 +7,10 @@ from amaranth import Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus
-from ropewalk.registers import Register, RegisterMap
+from ropewalk.hardware.bus import Bus
+from ropewalk.hardware.registers import Register, RegisterMap
+from ropewalk.hardware.status import Status
 from ropewalk.rtl.bus.signatures import reads, writes
-from ropewalk.status import Status
 
 STATUS_BITS = max(Status).bit_length()
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from amaranth import Module
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.control.engine import Engine
-from ropewalk.system import launch_registers
+from ropewalk.system.spec import launch_registers
 
 
 class Launcher(Engine):

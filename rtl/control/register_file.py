@@ -5,8 +5,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ropewalk.bus import LITE_CHANNELS, WORD_BITS
-from ropewalk.registers import JOB_OFFSET, WORD_BYTES, RegisterMap
+from ropewalk.hardware.bus import LITE_CHANNELS, WORD_BITS
+from ropewalk.hardware.registers import JOB_OFFSET, WORD_BYTES, RegisterMap
 from ropewalk.rtl.bus.signatures import OKAY, SLVERR, master
 from ropewalk.rtl.control.engine import control, whole_layout
 from ropewalk.rtl.pipeline import gated

@@ -4,12 +4,12 @@ from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ropewalk.hardware.status import Status
 from ropewalk.rtl.bus.dma import Reader, Writer
 from ropewalk.rtl.control.engine import STATUS_BITS, Engine, control
 from ropewalk.rtl.control.span_check import SpanCheck
 from ropewalk.rtl.pipeline import delay, named
 from ropewalk.spacetime import bus_timing
-from ropewalk.status import Status
 
 
 class Unit(wiring.Component):

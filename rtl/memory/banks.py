@@ -10,7 +10,7 @@ from amaranth.utils import exact_log2
 
 from ropewalk.rtl.memory.window import rotated
 from ropewalk.rtl.pipeline import delay, held, one_of
-from ropewalk.spacetime.tiling import BLOCK_RAM_ROWS
+from ropewalk.spacetime.tiles.tiling import BLOCK_RAM_ROWS
 
 # For each variant, how far each element lies from the address.
 Offsets = Sequence[Sequence[int]]

@@ -4,12 +4,12 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.aligner import Aligner
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.pipeline import gated
-from ropewalk.spacetime.rope_operator_timing import most_words
+from ropewalk.spacetime.rope.operator_timing import most_words
 
 
 class Gather(wiring.Component):

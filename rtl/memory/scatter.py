@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.aligner import Aligner
 from ropewalk.rtl.memory.queue import Queue

@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import WORD_BITS, Bus
+from ropewalk.hardware.bus import WORD_BITS, Bus
 from ropewalk.rtl.memory.queue import Queue
 
 

@@ -6,18 +6,18 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk import limits
-from ropewalk.command import FIELD_BITS
-from ropewalk.rotary import RopeCommand, RopeSpec, Style
+from ropewalk.base import limits
+from ropewalk.hardware.command import FIELD_BITS
+from ropewalk.rope.unit import RopeCommand, RopeSpec, Style
 from ropewalk.rtl.memory.window import place_layout
 from ropewalk.rtl.pipeline import Pipeline
-from ropewalk.spacetime import rope_timing
+from ropewalk.spacetime.rope import unit_timing
 
 COMMAND = data.StructLayout({field.name: FIELD_BITS for field in fields(RopeCommand)})
 
 
 def geometry_layout(spec: RopeSpec) -> data.StructLayout:
-    place = place_layout(rope_timing.head_beats(spec, spec.head_dim) + 1, 2 * spec.lanes)
+    place = place_layout(unit_timing.head_beats(spec, spec.head_dim) + 1, 2 * spec.lanes)
     return data.StructLayout(
         {
             "tokens": limits.BOUND_BITS,
@@ -34,7 +34,7 @@ def geometry_layout(spec: RopeSpec) -> data.StructLayout:
 
 
 class Geometry(wiring.Component):
-    """Keeps the command from `load` on. `o` is right `rope_timing.SETUP` cycles later."""
+    """Keeps the command from `load` on. `o` is right `unit_timing.SETUP` cycles later."""
 
     def __init__(self, spec: RopeSpec) -> None:
         self.spec = spec
@@ -71,7 +71,7 @@ class Geometry(wiring.Component):
         for name, column in vars(pipeline.cut(**columns)).items():
             m.d.comb += [self.o[name].row.eq(s[f"{name}_row"]), self.o[name].column.eq(column)]
         m.d.comb += [self.o[name].eq(s[f"{name}_row"]) for name in ("last_row", "last_step")]
-        assert 1 + pipeline.depth == rope_timing.SETUP
+        assert 1 + pipeline.depth == unit_timing.SETUP
         return m
 
 

@@ -4,12 +4,12 @@ from amaranth import Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rotary import RopeSpec
+from ropewalk.rope.unit import RopeSpec
 from ropewalk.rtl.arith.adder import Adder
 from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.arith.multiplier import Multiplier
 from ropewalk.rtl.arith.narrower import Narrower
-from ropewalk.spacetime.rope_timing import lane_latency
+from ropewalk.spacetime.rope.unit_timing import lane_latency
 
 
 class RopeLane(wiring.Component):

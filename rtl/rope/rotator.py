@@ -5,12 +5,12 @@ from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rotary import RopeSpec
+from ropewalk.rope.unit import RopeSpec
 from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.pipeline import delay
 from ropewalk.rtl.replicate import replicate
 from ropewalk.rtl.rope.lane import RopeLane
-from ropewalk.spacetime import rope_timing
+from ropewalk.spacetime.rope import unit_timing
 
 
 class Rotator(wiring.Component):
@@ -19,12 +19,12 @@ class Rotator(wiring.Component):
     A step gives `index`, its place in the table row, and for a token's first head (`fresh`) that part of
     the row, which is kept for the other heads. Its two windows follow on `x` three cycles later. With `neox`
     they hold the pairs' first and second elements; otherwise they are one run of neighbours. `y` has the
-    same arrangement, a cycle before `rope_timing.transit`.
+    same arrangement, a cycle before `unit_timing.transit`.
     """
 
     def __init__(self, spec: RopeSpec) -> None:
         self.spec = spec
-        self.table_depth = rope_timing.table_beats(spec, spec.head_dim)
+        self.table_depth = unit_timing.table_beats(spec, spec.head_dim)
         table, windows = (data.ArrayLayout(spec.dtype.bits, n * spec.lanes) for n in (1, 2))
         super().__init__(
             {
@@ -48,8 +48,8 @@ class Rotator(wiring.Component):
             m.d.comb += [
                 lane.x0.eq(delay(m, Mux(self.neox, self.x[n], self.x[2 * n]), 1, f"x0_{n}")),
                 lane.x1.eq(delay(m, Mux(self.neox, self.x[count + n], self.x[2 * n + 1]), 1, f"x1_{n}")),
-                lane.sin.eq(delay(m, negated(sin[n], self.inverse), rope_timing.GATHER - 1, f"sin{n}")),
-                lane.cos.eq(delay(m, cos[n], rope_timing.GATHER - 1, f"cos{n}")),
+                lane.sin.eq(delay(m, negated(sin[n], self.inverse), unit_timing.GATHER - 1, f"sin{n}")),
+                lane.cos.eq(delay(m, cos[n], unit_timing.GATHER - 1, f"cos{n}")),
             ]
         halves = Cat(*(lane.y0 for lane in lanes), *(lane.y1 for lane in lanes))
         neighbours = Cat(Cat(lane.y0, lane.y1) for lane in lanes)

@@ -4,7 +4,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rotary import RopeSpec
+from ropewalk.rope.unit import RopeSpec
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.window import rotated
 from ropewalk.rtl.rope.cursor import Cursor

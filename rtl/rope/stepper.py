@@ -4,7 +4,7 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rotary import RopeSpec
+from ropewalk.rope.unit import RopeSpec
 from ropewalk.rtl.memory.window import place_layout
 from ropewalk.rtl.rope.cursor import Cursor
 from ropewalk.rtl.rope.geometry import geometry_layout

@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rotary import RopeSpec
+from ropewalk.rope.unit import RopeSpec
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.window import WindowReader, WindowWriter
 from ropewalk.rtl.pipeline import delay, named
@@ -14,7 +14,7 @@ from ropewalk.rtl.rope.geometry import COMMAND, Geometry
 from ropewalk.rtl.rope.rotator import Rotator
 from ropewalk.rtl.rope.sender import Sender
 from ropewalk.rtl.rope.stepper import Stepper
-from ropewalk.spacetime import rope_timing
+from ropewalk.spacetime.rope import unit_timing
 
 
 class RopeUnit(wiring.Component):
@@ -22,13 +22,13 @@ class RopeUnit(wiring.Component):
 
     x arrives and y leaves in memory order, each head from a new beat; a token's rows of sin and cos arrive
     once. Beats of x fill a ring of rows. Once a head is whole, two windows walk over it, and the results go
-    to the same places in a second ring, from which y is sent. `spacetime.rope_timing` gives the latency.
+    to the same places in a second ring, from which y is sent. `spacetime.unit_timing` gives the latency.
     """
 
     def __init__(self, spec: RopeSpec) -> None:
         self.spec = spec
-        self.x_rows = rope_timing.ring_rows(rope_timing.input_rows(spec))
-        self.y_rows = rope_timing.ring_rows(rope_timing.output_rows(spec))
+        self.x_rows = unit_timing.ring_rows(unit_timing.input_rows(spec))
+        self.y_rows = unit_timing.ring_rows(unit_timing.output_rows(spec))
         table, row = (beat(data.ArrayLayout(spec.dtype.bits, n * spec.lanes)) for n in (1, 2))
         super().__init__(
             {
@@ -55,7 +55,7 @@ class RopeUnit(wiring.Component):
         busy = Signal()
         receiving = Signal()
         m.d.comb += [command.ready.eq(~busy), setup.load.eq(~busy), setup.command.eq(command.payload.data)]
-        start = delay(m, command.valid & command.ready, rope_timing.SETUP - 1, "start", reset=True)
+        start = delay(m, command.valid & command.ready, unit_timing.SETUP - 1, "start", reset=True)
         with m.If(command.valid & command.ready):
             m.d.sync += busy.eq(1)
         with m.Elif(y.valid & y.ready & y.payload.last):
@@ -94,7 +94,7 @@ class RopeUnit(wiring.Component):
             rotator.neox.eq(geometry.neox),
             rotator.inverse.eq(geometry.inverse),
         ]
-        transit = rope_timing.transit(spec)
+        transit = unit_timing.transit(spec)
         with m.If(delay(m, step & stepper.ends_head, transit, "head_rotated", reset=True)):
             m.d.sync += finished.eq(finished + geometry.last_row + 1)
 
@@ -119,7 +119,7 @@ class RopeUnit(wiring.Component):
     ) -> None:
         """Each window has a copy of both rings, as the two may want the same bank."""
         spec, row = self.spec, self.s_axis_x.payload.data
-        bits, columns, lag = spec.dtype.bits, 2 * spec.lanes, rope_timing.transit(spec) - 1
+        bits, columns, lag = spec.dtype.bits, 2 * spec.lanes, unit_timing.transit(spec) - 1
         rotated = delay(m, stepper.step, lag, "step_rotated", reset=True)
         windows = []
         for n, name in enumerate(("lower", "upper")):

@@ -4,10 +4,10 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk import limits
-from ropewalk.bus import WORD_BITS
-from ropewalk.registers import WORD_BYTES
-from ropewalk.rope_operator import AXES, OperatorSpec
+from ropewalk.base import limits
+from ropewalk.hardware.bus import WORD_BITS
+from ropewalk.hardware.registers import WORD_BYTES
+from ropewalk.rope.operator import AXES, OperatorSpec
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.bus.signatures import reads
 from ropewalk.rtl.control.engine import job_layout
@@ -19,7 +19,7 @@ from ropewalk.rtl.rope_operator.passes import chunk_layout
 from ropewalk.rtl.rope_operator.rows import Rows
 from ropewalk.rtl.rope_operator.split import SHARE, TASK
 from ropewalk.rtl.rope_operator.walker import Walker
-from ropewalk.spacetime import rope_operator_timing as timing
+from ropewalk.spacetime.rope import operator_timing as timing
 
 
 class Core(wiring.Component):

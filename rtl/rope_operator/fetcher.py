@@ -5,13 +5,13 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ropewalk.rope_operator import OperatorSpec
+from ropewalk.rope.operator import OperatorSpec
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.bus.signatures import reads, run_layout
 from ropewalk.rtl.memory.gather import Gather
 from ropewalk.rtl.rope_operator.passes import chunk_layout
 from ropewalk.rtl.rope_operator.walker import visit_layout
-from ropewalk.spacetime import rope_operator_timing as timing
+from ropewalk.spacetime.rope import operator_timing as timing
 
 # What a read is for, in the order in which a token needs them.
 TENSORS = ("sin", "cos", "x")

@@ -4,8 +4,9 @@ from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.utils import exact_log2
 
-from ropewalk import limits
-from ropewalk.rope_operator import AXES, OperatorSpec
+from ropewalk.base import limits
+from ropewalk.hardware.status import Status
+from ropewalk.rope.operator import AXES, OperatorSpec
 from ropewalk.rtl.bus.signatures import run_layout
 from ropewalk.rtl.control.engine import Engine, Span
 from ropewalk.rtl.memory.arbiter import Arbiter
@@ -17,8 +18,7 @@ from ropewalk.rtl.rope_operator.fetcher import POS_IDS, read_layout
 from ropewalk.rtl.rope_operator.passes import Passes
 from ropewalk.rtl.rope_operator.split import TASK, Split
 from ropewalk.spacetime import bus_timing
-from ropewalk.spacetime import rope_operator_timing as timing
-from ropewalk.status import Status
+from ropewalk.spacetime.rope import operator_timing as timing
 
 _SIZES = ("batch", "seq", "heads")
 

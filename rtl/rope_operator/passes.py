@@ -5,11 +5,11 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ropewalk.rope_operator import OperatorSpec
-from ropewalk.rotary import Style
+from ropewalk.rope.operator import OperatorSpec
+from ropewalk.rope.unit import Style
 from ropewalk.rtl.control.engine import job_layout
 from ropewalk.rtl.pipeline import delay
-from ropewalk.spacetime import rope_operator_timing as timing
+from ropewalk.spacetime.rope import operator_timing as timing
 
 _BEFORE, _ROTARY, _AFTER, _FINISHED = range(4)
 

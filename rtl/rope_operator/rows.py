@@ -5,9 +5,9 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ropewalk import limits
-from ropewalk.bus import WORD_BITS
-from ropewalk.rope_operator import OperatorSpec
+from ropewalk.base import limits
+from ropewalk.hardware.bus import WORD_BITS
+from ropewalk.rope.operator import OperatorSpec
 from ropewalk.rtl.control.engine import job_layout
 
 _POSITION_BITS = (limits.POSITIONS - 1).bit_length()

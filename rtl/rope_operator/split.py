@@ -4,9 +4,9 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk import limits
+from ropewalk.base import limits
 from ropewalk.rtl.pipeline import delay
-from ropewalk.spacetime import rope_operator_timing as timing
+from ropewalk.spacetime.rope import operator_timing as timing
 
 # Batch, seq and head.
 TASK = data.ArrayLayout(limits.BOUND_BITS, 3)

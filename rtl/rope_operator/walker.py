@@ -4,7 +4,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk import limits
+from ropewalk.base import limits
 from ropewalk.rtl.rope_operator.split import SHARE, TASK
 
 

@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.command import FIELD_BITS
+from ropewalk.hardware.command import FIELD_BITS
 from ropewalk.isa.machine import TRACE_FIELDS, Delay, Effect, Event, Resume, SequencerSpec, Tracing
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.pipeline import delay

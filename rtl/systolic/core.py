@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.command import FIELD_BITS
+from ropewalk.hardware.command import FIELD_BITS
 from ropewalk.rtl.axis import beat
 from ropewalk.rtl.memory.credit_fifo import CreditFifo
 from ropewalk.rtl.memory.skid import SkidBuffer

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk import limits
+from ropewalk.base import limits
 from ropewalk.rtl.pipeline import named
 from ropewalk.spacetime.flows import Digit
 

@@ -10,9 +10,9 @@ from ropewalk.rtl.pipeline import Pipeline, delay, one_of
 from ropewalk.rtl.tiles.rows import box_layout
 from ropewalk.rtl.tiles.settings import Settings, weighted_sum
 from ropewalk.rtl.tiles.walk import Walk
-from ropewalk.spacetime import tile_timing
 from ropewalk.spacetime.flows import Digit
-from ropewalk.spacetime.tiling import Box, TileMemory
+from ropewalk.spacetime.tiles import timing as tile_timing
+from ropewalk.spacetime.tiles.tiling import Box, TileMemory
 
 
 def inside_layout(memory: TileMemory) -> data.StructLayout:

@@ -14,7 +14,7 @@ from ropewalk.rtl.tiles.boxes import inside_layout
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.streams import beat_digits
-from ropewalk.spacetime.tiling import SLICES_AHEAD, TileMemory
+from ropewalk.spacetime.tiles.tiling import SLICES_AHEAD, TileMemory
 
 
 class _Buffer(wiring.Component):

@@ -10,15 +10,15 @@ from ropewalk.rtl.tiles.boxes import Boxes
 from ropewalk.rtl.tiles.buffers import InputBuffer, OutputBuffer
 from ropewalk.rtl.tiles.rows import Rows, row_layout
 from ropewalk.rtl.tiles.settings import Settings
-from ropewalk.spacetime.tile_registers import array_registers
-from ropewalk.spacetime.tiling import Tiling
+from ropewalk.spacetime.tiles.registers import array_registers
+from ropewalk.spacetime.tiles.tiling import Tiling
 
 
 class ArrayEngine(Engine):
     """Boxes -> Rows -> reads -> an InputBuffer for each port -> ArrayCore -> OutputBuffer -> writes <- Rows <- Boxes
 
     A box is asked for only once it has a half to go to, and written only once it is whole, so neither bus channel
-    ever waits for the core. `spacetime.tile_timing` gives the cycles.
+    ever waits for the core. `spacetime.tiles.timing` gives the cycles.
     """
 
     def __init__(self, tiling: Tiling) -> None:

@@ -4,10 +4,10 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.bus import Bus
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.bus.signatures import run_layout
 from ropewalk.rtl.memory.skid import SkidBuffer
-from ropewalk.spacetime.tiling import TileMemory
+from ropewalk.spacetime.tiles.tiling import TileMemory
 
 
 def row_layout(bus: Bus, memories: tuple[TileMemory, ...]) -> data.StructLayout:

@@ -6,12 +6,12 @@ from functools import cache
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.hardware.status import Status
+from ropewalk.nest.statements import Affine
 from ropewalk.rtl.control.engine import Span
 from ropewalk.rtl.pipeline import one_of
-from ropewalk.spacetime.tiling import Box, TileMemory, Tiling
-from ropewalk.statements import Affine
-from ropewalk.status import Status
+from ropewalk.spacetime.tiles.tiling import Box, TileMemory, Tiling
 
 
 def weighted_sum(terms: Iterable[tuple[Value, int]], offset: int = 0) -> Value:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.nest.statements import Access
 from ropewalk.rtl.systolic.odometer import Odometer
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.spacetime.flows import Digit
-from ropewalk.statements import Access
 
 
 class Walk:

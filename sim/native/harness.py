@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ropewalk.bus import PAGE_BYTES, MemoryTiming
-from ropewalk.command import COMMAND_PORT
+from ropewalk.base.cache import cached, digest
+from ropewalk.base.errors import ToolError
+from ropewalk.base.processes import run_tool
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
-from ropewalk.errors import ToolError
 from ropewalk.flow import emit
-from ropewalk.flow.cache import cached, digest
-from ropewalk.processes import run_tool
-from ropewalk.registers import flag
+from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.hardware.command import COMMAND_PORT
+from ropewalk.hardware.registers import flag
 from ropewalk.sim.native.progress import progress_bar
 from ropewalk.sim.plan import EDGES, FILLER, LOG_FILE, Record, deadline
 from ropewalk.sim.simulators import Simulator, tool_environment
@@ -30,9 +30,7 @@ _PROGRAM = "bench"
 class NativeBuild:
     program: Path
 
-    def play(
-        self, folder: Path, jobs: int, budget: int, timing: MemoryTiming, *, progress: int | None = None
-    ) -> Record:
+    def run(self, folder: Path, jobs: int, budget: int, timing: MemoryTiming, *, progress: int | None = None) -> Record:
         """Runs the jobs in `folder`, for about twice `budget` cycles at most. `progress` is the length of a bar."""
         memory = (timing.latency, timing.bandwidth, timing.bursts or 0)
         command = [str(x) for x in (self.program, jobs, deadline(budget), *memory)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ropewalk import progress
+from ropewalk.base import progress
 
 
 @contextmanager

@@ -8,15 +8,15 @@ from support import CONV, CONV_TYPES, INT8, MATMUL
 
 import ropewalk
 from ropewalk import InputError
-from ropewalk.bus import Bus
 from ropewalk.config.schema import BusSection, KernelSection
 from ropewalk.explore.network import Network
 from ropewalk.explore.screening import Screening
-from ropewalk.explore.workload import Layer, Workload
+from ropewalk.hardware.bus import Bus
+from ropewalk.importers.workload import Layer, Workload
 from ropewalk.spacetime.dependence import candidates
 from ropewalk.spacetime.schedule import Schedule, map_kernel
-from ropewalk.spacetime.tile_defaults import interleaved
-from ropewalk.spacetime.tiling import tile_kernel
+from ropewalk.spacetime.tiles.defaults import interleaved
+from ropewalk.spacetime.tiles.tiling import tile_kernel
 
 
 def products(*sizes, types=INT8):

@@ -2,10 +2,10 @@ import pytest
 from tiny_designs import TINY
 
 import ropewalk
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.explore.verify import simulable_bounds, verify
-from ropewalk.explore.workload import Layer
+from ropewalk.importers.workload import Layer
 
 
 def test_a_layer_within_the_limits_is_whole():

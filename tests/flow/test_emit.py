@@ -11,11 +11,11 @@ from support import array, check, preset
 from tiny_designs import TINY, slang
 
 import ropewalk
-from ropewalk.flow.cache import cache_root
+from ropewalk.base.cache import cache_root
+from ropewalk.base.toolchain import find_tool
 from ropewalk.flow.emit import describe, verilog
 from ropewalk.flow.fpga.netlist import synthesize_verilog
 from ropewalk.flow.fpga.parts import find_part
-from ropewalk.flow.toolchain import find_tool
 from ropewalk.flow.verilog import verilog_file
 from ropewalk.rtl.memory.banks import Banks
 
@@ -180,7 +180,7 @@ def test_running_a_design_imports_no_companion():
     script = "import sys, ropewalk.cli.main; ropewalk.run, ropewalk.simulate; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "ropewalk.flow.emit" in loaded
-    assert not re.search("companions|jinja2", loaded)
+    assert not re.search("flow.project|jinja2", loaded)
 
 
 @pytest.mark.parametrize(

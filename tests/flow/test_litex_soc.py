@@ -15,8 +15,8 @@ from systems import SEQUENCER
 from tiny_designs import slang
 
 import ropewalk
-from ropewalk.flow.toolchain import find_tool
-from ropewalk.registers import flag
+from ropewalk.base.toolchain import find_tool
+from ropewalk.hardware.registers import flag
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RAM, RAM_BYTES, REGISTERS = 0x4000_0000, 0x8000, 0x8000_0000

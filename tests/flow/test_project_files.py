@@ -15,7 +15,7 @@ from support import array, preset
 from tiny_designs import TINY
 
 import ropewalk
-from ropewalk.flow.toolchain import find_tool
+from ropewalk.base.toolchain import find_tool
 
 
 def fusesoc(folder, *arguments):

@@ -9,10 +9,10 @@ from systems import programmed
 from tiny_designs import TINY, run_testbench
 
 import ropewalk
-from ropewalk import limits
-from ropewalk.flow.companions import testbench
-from ropewalk.flow.companions.small_job import small_job
+from ropewalk.base import limits
 from ropewalk.flow.emit import describe
+from ropewalk.flow.project import testbench
+from ropewalk.flow.project.small_job import small_job
 
 HUGE = dict.fromkeys("ijk", limits.BOUND)
 WIDE_PES = {"simd": {"k": 64}, "latency": {"j": 512}, "order": ["i", "j", "k"]}

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from ropewalk import InputError, assemble, disassemble, limits, load_program
+from ropewalk import InputError, assemble, disassemble, load_program
+from ropewalk.base import limits
 from ropewalk.isa.instruction import FORMS, decode
 from ropewalk.isa.machine import SequencerSpec
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from untidy_tables import entry, field, matching_word, register, untidy_table
 
-from ropewalk import InputError, limits, load_table
+from ropewalk import InputError, load_table
+from ropewalk.base import limits
 from ropewalk.isa.commands import TABLE_PATH
 from ropewalk.isa.encoding import manual_page, table_report
 

@@ -4,9 +4,9 @@ from support import BF16 as BF16_TYPES
 from support import CONV, MTTKRP, array, seeded_jobs
 
 from ropewalk.dtypes import BF16, F16
-from ropewalk.kernel import SumDigit
 from ropewalk.models.nest import evaluate
 from ropewalk.models.rounding import round_to
+from ropewalk.nest.kernel import SumDigit
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])

@@ -6,7 +6,7 @@ from ropewalk.dtypes import BF16, F16, F32
 from ropewalk.models import rope
 from ropewalk.models.rope_descriptor import RopeError, create
 from ropewalk.models.tables import rope_tables
-from ropewalk.rotary import Style
+from ropewalk.rope.unit import Style
 
 
 def tensors(element=F32, shape=(2, 3, 2, 8)):

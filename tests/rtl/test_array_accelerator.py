@@ -10,8 +10,8 @@ from support import BF16, CONV_TYPES, array, check, preset, seeded_jobs
 
 import ropewalk
 from ropewalk import Injection, InputError, MemoryTiming, Place, Status
+from ropewalk.base.toolchain import find_tool
 from ropewalk.flow.emit import verilog
-from ropewalk.flow.toolchain import find_tool
 
 TILES = {"i": 8, "j": 8, "k": 8}
 STRIDED = "out[r, c, o] += in[s*r + p, s*c + q, i] * w[o, p, q, i]"

@@ -10,8 +10,8 @@ from amaranth.lib import wiring
 
 from ropewalk.dtypes import BF16, F16, F32, INT4, INT8, INT16, INT32, TYPES, UINT8, UINT16
 from ropewalk.flow.verilog import verilog_file
-from ropewalk.kernel import OutputStage
 from ropewalk.models.output_stage import finish
+from ropewalk.nest.kernel import OutputStage
 from ropewalk.rtl.arith.converters import converted
 from ropewalk.sim.scoreboard import compare
 from ropewalk.sim.simulators import Simulator, build

@@ -8,8 +8,8 @@ from collections import defaultdict
 import pytest
 from support import BF16, CONV, CONV_TYPES, array
 
+from ropewalk.base.toolchain import find_tool
 from ropewalk.flow.emit import verilog
-from ropewalk.flow.toolchain import find_tool
 
 
 def largest_fanout(source, folder):

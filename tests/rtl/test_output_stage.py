@@ -3,8 +3,8 @@ import pytest
 from support import BF16, INT8, array, check, lint, seeded_jobs
 
 import ropewalk
+from ropewalk.base.errors import InputError
 from ropewalk.config.writer import config_text
-from ropewalk.errors import InputError
 
 LAYER = {"bias": "b[j]", "scale": "s[j]", "relu": True, "type": "int8"}
 SMALL = {"i": 5, "j": 5, "k": 3}

@@ -2,7 +2,7 @@
 
 from support import check, lint, seeded_jobs
 
-from ropewalk.sim.regress.draws import design_of, random_array, random_rope
+from ropewalk.regress.draws import design_of, random_array, random_rope
 
 
 def exercise(keys, seed, folder):

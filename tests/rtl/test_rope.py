@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import SIMULATORS, check, rope, seeded_jobs
 
-from ropewalk.rotary import Style
+from ropewalk.rope.unit import Style
 
 
 @pytest.mark.parametrize("rounding", ["bang", "once"])

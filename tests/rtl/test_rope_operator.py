@@ -11,13 +11,13 @@ from rope_jobs import random_case, rope_job, run_cases, scattered
 from support import SIMULATORS, check
 
 import ropewalk
-from ropewalk.bus import MemoryTiming, Place
 from ropewalk.design.memory import dense_places
-from ropewalk.rope_operator import ID_TYPES
-from ropewalk.rotary import Style
+from ropewalk.hardware.bus import MemoryTiming, Place
+from ropewalk.hardware.status import Status
+from ropewalk.rope.operator import ID_TYPES
+from ropewalk.rope.unit import Style
 from ropewalk.sim.memory_job import Injection, MemoryJob
 from ropewalk.sim.plan import beat_file
-from ropewalk.status import Status
 
 pytestmark = pytest.mark.xdist_group("rope_axi")
 styles = pytest.mark.parametrize("style", Style, ids=lambda style: style.name)

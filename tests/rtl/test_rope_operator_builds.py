@@ -8,13 +8,13 @@ from rope_jobs import operator, random_case, random_operator, rope_job, run_case
 from support import check, lint
 
 import ropewalk
-from ropewalk.bus import Place
+from ropewalk.base.toolchain import find_tool
 from ropewalk.design.memory import dense_places
 from ropewalk.flow.emit import verilog
-from ropewalk.flow.toolchain import find_tool
+from ropewalk.hardware.bus import Place
+from ropewalk.hardware.status import Status
 from ropewalk.sim.bus_rules import Trace
 from ropewalk.sim.memory_job import Injection
-from ropewalk.status import Status
 
 # By their number of cores.
 BUILDS = {

@@ -5,7 +5,7 @@ import pytest
 from support import array, rope
 
 from ropewalk import InputError, MemoryTiming, Place
-from ropewalk.rotary import Style
+from ropewalk.rope.unit import Style
 from ropewalk.sim.memory_job import MemoryJob
 
 HEADS = {"x": np.ones((1, 1, 8)), "pos_ids": np.array([1])}

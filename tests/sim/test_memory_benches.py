@@ -9,7 +9,7 @@ import pytest
 import ropewalk
 from ropewalk import Injection, MemoryTiming, Waits
 from ropewalk.flow.emit import verilog
-from ropewalk.sim.regress.copier import Copier, copy
+from ropewalk.regress.copier import Copier, copy
 from ropewalk.sim.simulate import AXI_RAM
 
 JOBS, PLACES = zip(copy(3, 128), copy(2, 700, x=0xF03, y=0x8FF3), copy(1, 1), strict=True)

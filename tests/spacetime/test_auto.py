@@ -5,7 +5,7 @@ import pytest
 from support import array, check
 
 from ropewalk import InputError
-from ropewalk.sim.regress.draws import random_kernel
+from ropewalk.regress.draws import random_kernel
 from ropewalk.spacetime.cycles import least_cycles, predict
 from ropewalk.spacetime.dependence import candidates
 from ropewalk.spacetime.schedule import Schedule, map_kernel

@@ -3,7 +3,7 @@
 import pytest
 from support import BF16, array, preset
 
-from ropewalk.sim.regress.draws import design_of, random_array
+from ropewalk.regress.draws import design_of, random_array
 from ropewalk.spacetime.streams import PADDING, beat_count, stream_order
 
 

@@ -9,8 +9,8 @@ from systems import device, passes, programmed, run
 from ropewalk import Injection, InputError, Status
 from ropewalk.isa.assembler import assemble
 from ropewalk.isa.commands import command_table
-from ropewalk.isa.commands.macros import sending
-from ropewalk.system import DISPATCH_CYCLES, QUEUED_COMMANDS
+from ropewalk.system.macros import sending
+from ropewalk.system.spec import DISPATCH_CYCLES, QUEUED_COMMANDS
 
 pytestmark = pytest.mark.xdist_group("system")
 # The array, set for one row of x times w into the first row of y.

@@ -4,11 +4,12 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from ropewalk.errors import InputError
-from ropewalk.flow.cache import cached, digest
-from ropewalk.flow.fpga.parts import Part, Resources
-from ropewalk.flow.toolchain import find_tool
-from ropewalk.processes import run_tool
+from ropewalk.base.cache import cached, digest
+from ropewalk.base.errors import InputError
+from ropewalk.base.processes import run_tool
+from ropewalk.base.toolchain import find_tool
+from ropewalk.flow.fpga.parts import Part
+from ropewalk.hardware.resources import Resources
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ropewalk.errors import InputError
-
-
-class Resources(NamedTuple):
-    """`luts` includes those used as memory or in a carry chain. `brams` are of 18 Kb, and on iCE40 of 4 Kb."""
-
-    luts: int
-    ffs: int
-    dsps: int
-    brams: int
+from ropewalk.base.errors import InputError
+from ropewalk.hardware.resources import Resources
 
 
 @dataclass(frozen=True)

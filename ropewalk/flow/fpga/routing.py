@@ -10,11 +10,11 @@ from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
-from ropewalk.errors import ToolError
-from ropewalk.flow.cache import cached, digest
+from ropewalk.base.cache import cached, digest
+from ropewalk.base.errors import ToolError
+from ropewalk.base.processes import run_tool
 from ropewalk.flow.fpga import wrapper
 from ropewalk.flow.fpga.netlist import Netlist
-from ropewalk.processes import run_tool
 
 # With its defaults the placer leaves registers far from their DSPs, which costs an 8x8 array a fifth of its clock.
 _PLACER = ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")

@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from ropewalk.base.errors import InputError
 from ropewalk.design.base import Design
-from ropewalk.errors import InputError
 from ropewalk.flow.emit import verilog
 from ropewalk.flow.fpga.netlist import Netlist, synthesize_verilog
 from ropewalk.flow.fpga.parts import find_part

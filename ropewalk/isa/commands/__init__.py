@@ -4,7 +4,7 @@ from collections.abc import Container
 from functools import cache
 from pathlib import Path
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.encoding import Table, load_table
 
 TABLE_PATH = Path(__file__).with_name("table.json")

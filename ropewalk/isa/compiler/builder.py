@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.arithmetic import evaluate
 from ropewalk.isa.compiler.dialect import UNALLOCATED, BranchOp, ComputeOp, ConstantOp, JumpOp, RtmqOp, number
 from ropewalk.isa.compiler.scope import Module

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler import dialect as rtmq
 from ropewalk.isa.compiler.errors import LineError
 from ropewalk.isa.compiler.immediates import as_mask, as_source, load

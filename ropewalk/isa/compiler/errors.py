@@ -2,7 +2,7 @@
 
 from xdsl.ir import Block, Operation
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler.dialect import RtmqOp, terminator
 
 

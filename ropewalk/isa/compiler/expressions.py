@@ -7,7 +7,7 @@ from typing import Any
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler.builder import Builder, Edge, Value
 from ropewalk.isa.compiler.dialect import UNALLOCATED, CallOp
 from ropewalk.isa.compiler.intrinsics import INTRINSICS, inline_assembly

@@ -7,8 +7,8 @@ from collections import Counter
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, SSAValue
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.isa.compiler.builder import Builder
 from ropewalk.isa.compiler.dialect import ARGUMENTS, UNALLOCATED, ExitOp, FunctionOp, number
 from ropewalk.isa.compiler.expressions import call, value_of

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, UnitAttr, i64
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler import timed
 from ropewalk.isa.compiler.builder import Builder, Value
 from ropewalk.isa.compiler.dialect import UNALLOCATED, AssemblyOp, PlayOp, ReadOp, WriteOp, number

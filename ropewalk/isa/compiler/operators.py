@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from xdsl.ir import SSAValue
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler import timed
 from ropewalk.isa.compiler.builder import Builder, Value
 from ropewalk.isa.compiler.timed import Timed

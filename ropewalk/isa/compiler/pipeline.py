@@ -5,7 +5,7 @@ from collections.abc import Callable
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler.allocation import AllocateRegisters
 from ropewalk.isa.compiler.dead_code import RemoveDeadCode
 from ropewalk.isa.compiler.dialect import ComputeOp

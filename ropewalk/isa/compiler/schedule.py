@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler.immediates import as_mask, as_source, load
 from ropewalk.isa.compiler.timed import Change, Timed
 from ropewalk.isa.instruction import register_name

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.isa.compiler.timed import Timed
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.isa.source import quoted

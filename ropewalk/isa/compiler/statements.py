@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.compiler.builder import Builder, Edge, Value
 from ropewalk.isa.compiler.dialect import ReturnOp
 from ropewalk.isa.compiler.expressions import call, condition, value_of

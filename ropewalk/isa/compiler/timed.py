@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
 from ropewalk.isa.machine import WORD_BITS
 
 LONGEST = (1 << WORD_BITS) - 1

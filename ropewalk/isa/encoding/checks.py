@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ropewalk import limits
-from ropewalk.errors import InputError
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.isa.encoding.document import objects_in, repeated_keys
 from ropewalk.isa.encoding.entry import FIELD_TYPES, Field
 from ropewalk.isa.encoding.operands import BRANCH_TYPES, LEAF_TYPES, REGISTER, tokens_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.encoding.entry import Choice
 from ropewalk.isa.encoding.operands import dotted
 

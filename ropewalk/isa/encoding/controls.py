@@ -2,7 +2,7 @@
 
 import re
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.encoding.entry import Bits, Entry
 from ropewalk.isa.encoding.numbers import natural
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ropewalk import limits
-from ropewalk.errors import InputError, LimitError
-from ropewalk.files import read_file
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
+from ropewalk.base.files import read_file
 
 
 class _Repeating(dict[str, Any]):

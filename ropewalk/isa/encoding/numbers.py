@@ -4,7 +4,7 @@ import math
 import re
 import struct
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 
 _IEEE = {16: "<e", 32: "<f", 64: "<d"}
 DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?([eE]-?[0-9]+)?(?=\.|$)")

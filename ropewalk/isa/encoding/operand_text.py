@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.encoding.choosing import Tokens, choose
 from ropewalk.isa.encoding.entry import Bits, Operand
 from ropewalk.isa.encoding.numbers import DECIMAL, decimal, natural, read_float, read_integer, spell_float

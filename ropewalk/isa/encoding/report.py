@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ropewalk.errors import located
+from ropewalk.base.errors import located
 from ropewalk.isa.encoding.checks import CHECKS, Problem, check_document
 from ropewalk.isa.encoding.document import read_document
 from ropewalk.isa.encoding.entry import FIELD_TYPES, Entry, Field, span

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from ropewalk.errors import InputError, located
+from ropewalk.base.errors import InputError, located
 from ropewalk.isa.encoding.checks import check_document
 from ropewalk.isa.encoding.controls import control_value
 from ropewalk.isa.encoding.document import read_document

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from ropewalk.errors import InputError, located
+from ropewalk.base.errors import InputError, located
 from ropewalk.isa.encoding import controls
 from ropewalk.isa.encoding.choosing import Tokens, choose
 from ropewalk.isa.encoding.entry import Bits, Entry

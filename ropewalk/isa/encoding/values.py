@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
-from ropewalk import limits
+from ropewalk.base import limits
 from ropewalk.isa.encoding.entry import span
 from ropewalk.isa.encoding.words import WORD_BITS
 

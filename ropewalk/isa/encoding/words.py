@@ -2,7 +2,7 @@
 
 import re
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 
 WORD_BITS = 128
 WORD_BYTES = WORD_BITS // 8

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ropewalk.errors import InputError
+from ropewalk.base.errors import InputError
 from ropewalk.isa.instruction import EXC, PTR, STK, TIM
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing

@@ -3,10 +3,10 @@
 from collections.abc import Mapping as Table
 from contextlib import suppress
 
-from ropewalk import limits
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import SpacetimeSection
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist
 from ropewalk.spacetime.cycles import predict
 from ropewalk.spacetime.dependence import presets

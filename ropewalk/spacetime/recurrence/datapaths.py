@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.dtypes import Array
-from ropewalk.errors import InputError
 from ropewalk.models.rounding import round_to
+from ropewalk.nest.statements import NEGATE, Access, Expression, Operation
 from ropewalk.spacetime.fabric import (
     STEPS,
     Arithmetic,
@@ -30,7 +31,6 @@ from ropewalk.spacetime.fabric import (
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.recurrence.dependences import Dependence
 from ropewalk.spacetime.recurrence.placement import Placement
-from ropewalk.statements import NEGATE, Access, Expression, Operation
 
 # The link that tells a token from a gap.
 _COMPUTE = "compute"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.base.errors import InputError
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access
 from ropewalk.spacetime.dependence import Distance, coordinates, describe, isl_affine, isl_names
-from ropewalk.statements import Access
 
 
 @dataclass(frozen=True)

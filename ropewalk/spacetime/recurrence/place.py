@@ -3,16 +3,16 @@
 from collections.abc import Mapping as Table
 from dataclasses import replace
 
+from ropewalk.base.errors import located
 from ropewalk.config.guards import check_guards
-from ropewalk.errors import located
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
 from ropewalk.spacetime.mapping import Cause, Hazard, Mapping
 from ropewalk.spacetime.recurrence.datapaths import wire
 from ropewalk.spacetime.recurrence.dependences import find_dependences
 from ropewalk.spacetime.recurrence.placement import Placement
 from ropewalk.spacetime.recurrence.timing import timed
-from ropewalk.statements import Access
 
 
 def place(kernel: Kernel, space: Table[str, int]) -> Mapping:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.dtypes import Array
-from ropewalk.errors import InputError
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access
 from ropewalk.spacetime.dependence import describe
 from ropewalk.spacetime.fabric import Position
 from ropewalk.spacetime.recurrence.dependences import Dependence
-from ropewalk.statements import Access
 
 
 class Placement:

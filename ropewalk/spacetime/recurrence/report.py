@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from ropewalk.kernel import Kernel
+from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.cycles import predict
 from ropewalk.spacetime.fabric import Hold
 from ropewalk.spacetime.mapping import Mapping

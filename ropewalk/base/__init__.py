@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, files, processes, the cache and the outside tools."""

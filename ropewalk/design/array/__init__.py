@@ -1,0 +1,1 @@
+"""The systolic array, on streams and on memory."""

@@ -1,0 +1,148 @@
+"""An array with `interface: axi`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ropewalk.config.schema import Config
+from ropewalk.design.array.job import ArrayJob
+from ropewalk.design.array.stream import ArrayDesign
+from ropewalk.design.base import Job
+from ropewalk.design.memory import DecodedJob, MemoryDesign, Operand, Places, dense_places
+from ropewalk.dtypes import Array, Tensors
+from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Place, Traffic
+from ropewalk.models.nest import parallel_indices
+from ropewalk.nest.kernel import Kernel
+from ropewalk.spacetime.choice import Goal
+from ropewalk.spacetime.report import bottleneck
+from ropewalk.spacetime.schedule import Schedule, map_kernel
+from ropewalk.spacetime.tiles.defaults import best_tiles
+from ropewalk.spacetime.tiles.registers import array_registers
+from ropewalk.spacetime.tiles.tiling import Tiling, tile_kernel
+from ropewalk.spacetime.tiles.timing import predict_traffic, tiling_cost
+
+
+class ArrayAccelerator(MemoryDesign, ArrayDesign):
+    def __init__(self, config: Config) -> None:
+        self.bus = Bus(**config.bus.model_dump())
+        super().__init__(config)
+        self.hardware = self.tiling = self._tiling(self.schedule)
+        self.registers = array_registers(self.tiling)
+
+    def engine(self) -> Any:
+        from ropewalk.rtl.tiles.engine import ArrayEngine
+
+        return ArrayEngine(self.tiling)
+
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
+        report = ArrayDesign.explain(self) | timing.report
+        traffic = explained(dense_traffic(self.kernel, self.tiling, timing), self.kernel, self.tiling)
+        memories = {
+            x.flow.name: {"box": list(x.extents), "banks": x.banks, "bytes": 2 * x.half * x.flow.type.bits // 8}
+            for x in self.tiling.memories
+        }
+        return (
+            report
+            | asdict(traffic)
+            | {
+                "cycles_spent": report["cycles_spent"] | {"memory": max(traffic.cycles - report["cycles"], 0)},
+                "utilization": self.kernel.iterations / (self.macs * traffic.cycles),
+                "bus": asdict(self.bus),
+                "tile_memories": memories,
+                "on_chip_bytes": self.tiling.on_chip_bytes,
+            }
+        )
+
+    def blank_job(self) -> ArrayJob:
+        job, operands = self.empty_job({}, {}), _operands(self.kernel)
+        job.inputs = {x: np.broadcast_to(np.zeros((), operands[x].dtype), operands[x].shape) for x in self.input_names}
+        return job
+
+    def operands(self, job: Job) -> dict[str, Operand]:
+        return _operands(_kernel_of(job))
+
+    def contents(self, job: Job) -> Tensors:
+        kernel = _kernel_of(job)
+        written = prod(bound for loop, bound in kernel.loops.items() if loop not in kernel.reduction_loops)
+        if written == prod(job.output_shape):
+            return job.inputs
+        return job.inputs | {self.output.tensor: job.blank_output(self.output)}
+
+    def written(self, job: Job) -> Array:
+        kernel = _kernel_of(job)
+        mask = np.zeros(job.output_shape, bool)
+        mask[tuple(subscript.at(parallel_indices(kernel)) for subscript in kernel.output.subscripts)] = True
+        return mask
+
+    def settings(self, job: Job, places: Places) -> dict[str, int]:
+        kernel = _kernel_of(job)
+        settings = {f"{loop}_bound": bound for loop, bound in kernel.loops.items()}
+        settings |= {f"{name}_value": value for name, value in zip(kernel.strides, kernel.variant, strict=True)}
+        for name, operand in _operands(kernel).items():
+            settings[f"{name}_address"] = places[name].address
+            for axis, (size, stride) in enumerate(zip(operand.shape, places[name].strides, strict=True)):
+                settings |= {f"{name}_stride{axis}": stride, f"{name}_size{axis}": size}
+        return {register.name: settings[register.name] for register in self.registers.job}
+
+    def decode(self, settings: Mapping[str, int]) -> DecodedJob:
+        bounds = {loop: settings[f"{loop}_bound"] for loop in self.kernel.loops}
+        strides = {name: settings[f"{name}_value"] for name in self.kernel.strides}
+        shapes = {
+            name: tuple(settings[f"{name}_size{axis}"] for axis in range(len(shape)))
+            for name, shape in self.kernel.shapes.items()
+            if f"{name}_size0" in settings
+        }
+        operands = _operands(self._resized(bounds, strides, shapes))
+        places = {
+            name: Place(settings[f"{name}_address"], tuple(settings[f"{name}_stride{n}"] for n in range(len(x.shape))))
+            for name, x in operands.items()
+        }
+        return DecodedJob(operands, places, {"bounds": bounds, "strides": strides})
+
+    def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
+        kernel = _kernel_of(job)
+        return explained(predict_traffic(kernel, self.tiling, places, timing), kernel, self.tiling)
+
+    def _goal(self) -> Goal:
+        assert self.config.spacetime
+        budget = self.config.spacetime.on_chip_bytes
+
+        def cycles(_: Schedule, tiling: Tiling) -> int:
+            return tiling_cost(self.kernel, tiling, dense_places(_operands(self.kernel)))
+
+        def tune(given: Schedule, *, free_latency: bool, free_order: bool) -> Schedule:
+            free = {"free_latency": free_latency, "free_order": free_order}
+            return best_tiles(self.kernel, given, self.bus, cycles, budget=budget, **free)
+
+        return Goal(tune, lambda schedule: cycles(schedule, self._tiling(schedule)))
+
+    def _job(self, kernel: Kernel, batch: tuple[int, ...] = ()) -> ArrayJob:
+        job = super()._job(kernel, batch)
+        job.predicted_cycles = dense_traffic(kernel, self.tiling).cycles
+        return job
+
+    def _tiling(self, schedule: Schedule) -> Tiling:
+        return tile_kernel(self.kernel, map_kernel(self.kernel, schedule), self.bus)
+
+
+def dense_traffic(kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
+    """With row-major tensors."""
+    return predict_traffic(kernel, tiling, dense_places(_operands(kernel)), timing)
+
+
+def explained(traffic: Traffic, kernel: Kernel, tiling: Tiling) -> Traffic:
+    """With the core's bottleneck, if memory is not one."""
+    return replace(traffic, bottleneck=traffic.bottleneck or bottleneck(kernel, tiling.mapping))
+
+
+def _kernel_of(job: Job) -> Kernel:
+    assert isinstance(job, ArrayJob)
+    return job.kernel
+
+
+def _operands(kernel: Kernel) -> dict[str, Operand]:
+    types = {name: kernel.types[name] for name in kernel.inputs} | {kernel.output.tensor: kernel.result_type}
+    return {name: Operand(kernel.shape(name), element.storage) for name, element in types.items()}

@@ -1,0 +1,124 @@
+"""The sizes of an array's job: from its tensors' shapes to loop bounds, and from those to a checked kernel."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
+
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, located
+from ropewalk.config.nest import check_bounds
+from ropewalk.design.values import require
+from ropewalk.dtypes import whole
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access, Bounds
+from ropewalk.spacetime.dependence import check_uniform, describe
+
+Shape = tuple[int, ...]
+
+
+def batch_of(kernel: Kernel, shapes: Mapping[str, Shape]) -> Shape:
+    """With one axis more, a recurrence's inputs hold several problems."""
+    first = kernel.inputs[0]
+    batch = shapes[first][: not kernel.is_sum and len(shapes[first]) == len(kernel.shape(first)) + 1]
+    if 0 in batch:
+        raise InputError("the inputs' first axis is empty; give at least one problem")
+    for access in (x for x in kernel.accesses if x.tensor in shapes):
+        shape, axes = shapes[access.tensor], len(batch) + len(access.subscripts)
+        if len(shape) != axes or 0 in shape:
+            reason = f", as {first} holds {batch[0]} problems" if batch else ""
+            raise InputError(
+                f"{access.tensor} has shape {list(shape)}; {access} needs {axes} axes, none of them empty{reason}"
+            )
+    return batch
+
+
+def bounds_from(kernel: Kernel, shapes: Mapping[str, Shape]) -> dict[str, int]:
+    """Guards may leave the end of an axis unread, so there the longest axis gives the bound."""
+    if all(shape == kernel.shape(name) for name, shape in shapes.items()):
+        return {}
+    bounds: dict[str, int] = {}
+    first_seen: dict[str, str] = {}
+    for access in (x for x in kernel.accesses if x.tensor in shapes):
+        shape = shapes[access.tensor]
+        for axis, loop in _spanned(kernel, access):
+            described = f"{access} has shape {list(shape)}, so {loop} is {shape[axis]}"
+            if kernel.is_sum and bounds.get(loop, shape[axis]) != shape[axis]:
+                raise InputError(f"{first_seen[loop]}, but {described}; make the shapes agree")
+            bounds[loop] = max(shape[axis], bounds.get(loop, 0))
+            first_seen.setdefault(loop, described)
+    return bounds
+
+
+def check_shape(kernel: Kernel, tensor: str, shape: Shape, batch: Shape) -> None:
+    """An axis may also span a loop that stands alone in it: a strict triangle is given as a square."""
+    sizes = [{size} for size in (*batch, *kernel.shape(tensor))]
+    for access in (x for x in kernel.accesses if x.tensor == tensor):
+        for axis, loop in _spanned(kernel, access):
+            sizes[len(batch) + axis].add(max(kernel.loops[loop], kernel.shape(tensor)[axis]))
+    if any(size not in allowed for size, allowed in zip(shape, sizes, strict=True)):
+        loops = ", ".join(f"{loop}: {bound}" for loop, bound in kernel.loops.items())
+        keys = ", kernel.loops or kernel.shapes" if kernel.is_sum else " or kernel.loops"
+        raise InputError(
+            f"{tensor} has shape {list(shape)}, but loops {{{loops}}} need {[*batch, *kernel.shape(tensor)]}; "
+            f"change the tensor{keys}"
+        )
+
+
+def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, given: Mapping[str, Shape]) -> Kernel:
+    """The kernel of one job. A shape in the config follows the loops that span its axes, unless it is `given`."""
+    bounds = {loop: whole(f"the bound of {loop}", bound) for loop, bound in bounds.items()}
+    strides = {name: whole(f"the stride {name}", value) for name, value in strides.items()}
+    for loop, bound in bounds.items():
+        if loop not in kernel.loops or bound < 1:
+            raise InputError(f"{loop}: {bound} is no bound; the loops are {', '.join(kernel.loops)}, from 1 up")
+        limits.check(f"the bound of {loop}", bound, limits.BOUND)
+        if bound > largest.get(loop, bound):
+            most = ", ".join(f"{x}: {n}" for x, n in largest.items())
+            raise InputError(f"{loop} would be {bound}, and this array is for up to {{{most}}}; build a larger one")
+    loops = {**kernel.loops, **bounds}
+    shapes = {}
+    for tensor, shape in kernel.shapes.items():
+        spanned = dict(x for access in kernel.accesses if access.tensor == tensor for x in _spanned(kernel, access))
+        shapes[tensor] = tuple(loops[spanned[axis]] if axis in spanned else size for axis, size in enumerate(shape))
+    variant = tuple({**dict(zip(kernel.strides, kernel.variant, strict=True)), **strides}.values())
+    if variant not in kernel.variants:
+        raise InputError(f"strides {dict(strides)} are not among the config's; add them to kernel.strides")
+    kernel = replace(
+        kernel, loops=loops, shapes={**shapes, **given}, statements=kernel.variants[variant], variant=variant
+    )
+    check_bounds(kernel)
+    with located(f"with loops of {describe(loops)}, the config is refused"):
+        check_uniform(kernel)
+    _check_size(kernel)
+    return kernel
+
+
+def check_for_any_mapping(kernel: Kernel, shapes: Mapping[str, Shape] | None, macs: int | None) -> None:
+    """The limits that no mapping can ease, for inputs of these shapes and, with `macs`, for a simulation."""
+    # A recurrence needs no search, and is checked with its job.
+    if not kernel.is_sum:
+        return
+    if shapes is not None:
+        require(shapes, kernel.inputs)
+        batch_of(kernel, shapes)
+        kernel = resized(kernel, {}, bounds_from(kernel, shapes), {}, {})
+    _check_size(kernel)
+    if macs:
+        least = -(-kernel.iterations // macs)
+        limits.check("the number of cycles to simulate, with no multiplier ever idle,", least, limits.SIM_CYCLES)
+
+
+def _check_size(kernel: Kernel) -> None:
+    for tensor in (*kernel.inputs, *kernel.outputs):
+        limits.check_tensor(tensor, kernel.shape(tensor))
+    limits.check("the number of iterations", kernel.iterations, limits.MODEL_ITERATIONS)
+    limits.check("the length of a sum", prod(kernel.loops[x] for x in kernel.reduction_loops), limits.MODEL_TERMS)
+
+
+def _spanned(kernel: Kernel, access: Access) -> list[tuple[int, str]]:
+    """The axes in which a loop stands alone, each with that loop. In a sum, a shape of another length is padding."""
+    return [
+        (axis, loop)
+        for axis, (subscript, size) in enumerate(zip(access.subscripts, kernel.shape(access.tensor), strict=True))
+        if (loop := subscript.lone_loop) and (size == kernel.loops[loop] or not kernel.is_sum)
+    ]

@@ -1,0 +1,91 @@
+"""Runs a program's jobs on the golden models, in the memory that its tensors make up."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError, LimitError
+from ropewalk.design.memory import MemoryDesign, Operand
+from ropewalk.dtypes import Array, Tensors
+from ropewalk.hardware.bus import MemoryTiming, Place, Traffic
+from ropewalk.system.tensors import Layout
+
+
+class Emulator:
+    """`tensors` start as the `inputs`, or as zeros. Without `compute` they stay so, and only cycles are counted."""
+
+    def __init__(
+        self,
+        units: Mapping[str, MemoryDesign],
+        layout: Layout,
+        inputs: Tensors,
+        base: int,
+        timing: MemoryTiming,
+        *,
+        compute: bool,
+    ) -> None:
+        self.units, self.layout, self.base, self.timing, self.compute = units, layout, base, timing, compute
+        self.tensors = {x.name: inputs[x.name] if x.is_input else np.zeros(x.shape, x.dtype) for x in layout.values()}
+        self.written: dict[str, None] = {}
+        self.traffic: list[Traffic] = []
+        # Of the first unit, which utilisation is counted on.
+        self.work = self._cycles = 0
+        # A loop may repeat a job many times.
+        self._known: dict[tuple[object, ...], tuple[Traffic, int]] = {}
+
+    def run(self, name: str, settings: Mapping[str, int]) -> int:
+        """A `Runner`."""
+        key = (name, *settings.values())
+        if self.compute or key not in self._known:
+            self._known[key] = self._job(name, settings)
+        traffic, work = self._known[key]
+        self.traffic.append(traffic)
+        self._cycles += traffic.cycles
+        if self._cycles > limits.SIM_CYCLES * len(self.units):
+            raise LimitError(
+                f"the program still starts jobs after the limit of {limits.SIM_CYCLES:,} cycles; let it end sooner"
+            )
+        self.work += work if name == next(iter(self.units)) else 0
+        return traffic.cycles
+
+    def _job(self, name: str, settings: Mapping[str, int]) -> tuple[Traffic, int]:
+        unit = self.units[name]
+        decoded, output = unit.decode(settings), unit.output.tensor
+        self._own(self._tensor_at(output, decoded.places[output]))
+        views = {x: self._view(x, operand, decoded.places[x]) for x, operand in decoded.operands.items()}
+        job = unit.job(views, **decoded.options)
+        traffic = unit.predict(job, decoded.places, self.timing)
+        if self.compute:
+            np.copyto(views[output], job.expected(), where=unit.written(job))
+        return traffic, job.work
+
+    def _own(self, tensor: str) -> None:
+        """The user's array must not change."""
+        if tensor not in self.written:
+            if self.layout[tensor].element is None:
+                raise InputError(f"it writes to {tensor}, whose type {self.layout[tensor].type} is for position ids")
+            self.written[tensor], self.tensors[tensor] = None, self.tensors[tensor].copy()
+
+    def _tensor_at(self, name: str, place: Place) -> str:
+        if not self.layout:
+            raise InputError("the program declares no tensor; give its source, with INPUT and OUTPUT, not a .hex file")
+        for tensor in self.layout.values():
+            if 0 <= place.address - self.base - tensor.offset < tensor.bytes:
+                return tensor.name
+        raise InputError(
+            f"{name}_address is in no tensor that the program declares with INPUT or OUTPUT; set it with SET.BASE"
+        )
+
+    def _view(self, name: str, operand: Operand, place: Place) -> Array:
+        tensor = self.layout[self._tensor_at(name, place)]
+        offset = place.address - self.base - tensor.offset
+        if any(x % operand.dtype.itemsize for x in (offset, *place.strides)):
+            raise InputError(f"an address or a stride of {name} is no multiple of {operand.dtype.itemsize} bytes")
+        memory = self.tensors[tensor.name].reshape(-1).view(np.uint8)
+        try:
+            return np.ndarray(operand.shape, operand.dtype, memory, offset, place.strides)
+        except ValueError:
+            raise InputError(
+                f"{name}, of shape {list(operand.shape)} and strides {list(place.strides)}, ends past {tensor.name}"
+            ) from None

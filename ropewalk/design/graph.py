@@ -1,0 +1,147 @@
+"""Compiles operations on tensors into commands, with the barriers that their tensors call for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ropewalk.base.errors import InputError, located
+from ropewalk.dtypes import Array, whole
+from ropewalk.hardware.bus import Place
+from ropewalk.isa.commands import require_unit
+from ropewalk.system.spec import ARRAY, ROPE, RUNS
+from ropewalk.system.tensors import Declared, Layout
+
+if TYPE_CHECKING:
+    from ropewalk.design.base import Job
+    from ropewalk.design.memory import MemoryDesign
+
+# Of numpy's exact test for overlap. Past it, two views are taken to overlap.
+_OVERLAP_WORK = 10_000
+
+
+@dataclass
+class _Operation:
+    unit: str
+    settings: dict[str, int]
+    # Each address, as a tensor's name and an offset in it.
+    addresses: dict[str, str]
+    reads: list[Array]
+    writes: Array
+    # The barriers that it holds, by role, and those that it waits for.
+    holds: dict[str, int] = field(default_factory=dict)
+    waits: set[int] = field(default_factory=set)
+
+
+class Graph:
+    """Tensors are numpy arrays that only stand for their places, so that slices, reshapes and transposes work.
+
+    Operations are issued in the order in which they were added.
+    """
+
+    def __init__(self, units: Mapping[str, "MemoryDesign"]) -> None:
+        self.units, self.tensors = units, Layout()
+        self._arrays: dict[str, Array] = {}
+        self._operations: list[_Operation] = []
+
+    def input(self, name: str, type: str, shape: Sequence[int], *, below: int | None = None) -> Array:
+        return self._array(self.tensors.declare(name, type, _shape(name, shape), is_input=True, below=below))
+
+    def output(self, name: str, type: str, shape: Sequence[int]) -> Array:
+        """It starts as zeros, and later operations may read it."""
+        return self._array(self.tensors.declare(name, type, _shape(name, shape), is_input=False, below=None))
+
+    def array(self, tensors: Mapping[str, Array], **options: Any) -> None:
+        """A job on the array. `tensors` has the kernel's, its output too; `options` are those of the design's `job`."""
+        self._add(ARRAY, tensors, options)
+
+    def rope(self, tensors: Mapping[str, Array], **options: Any) -> None:
+        """The same for the RoPE operator: `x`, `pos_ids`, `sin`, `cos` and `y`."""
+        self._add(ROPE, tensors, options)
+
+    def add_job(self, unit: str, job: "Job", views: Mapping[str, Array]) -> None:
+        design = self.units[unit]
+        places, addresses = {}, {}
+        for name, operand in design.operands(job).items():
+            if name not in views:
+                raise InputError(f"{name} is not given; the {unit} unit needs {', '.join(design.operands(job))}")
+            view = views[name]
+            if (view.shape, view.dtype) != (operand.shape, operand.dtype):
+                wanted = f"{operand.dtype} of shape {list(operand.shape)}"
+                raise InputError(f"{name} is {view.dtype} of shape {list(view.shape)}; this job needs {wanted}")
+            tensor, offset = self._find(name, view)
+            strides = tuple(stride * (size > 1) for size, stride in zip(view.shape, view.strides, strict=True))
+            places[name] = Place(tensor.offset + offset, strides)
+            addresses[f"{name}_address"] = tensor.name + (f" + {offset}" if offset else "")
+        settings = design.settings(job, places)
+        design.registers.writes(settings)
+        output, inputs = views[design.output.tensor], {name: views[name] for name in design.input_names}
+        for name, view in inputs.items():
+            in_place = name in (design.in_place, design.output.tensor) and places[name] == places[design.output.tensor]
+            if not in_place and _overlap(view, output):
+                raise InputError(f"{name} overlaps {design.output.tensor}; give the output a place of its own")
+        self._operations.append(_Operation(unit, settings, addresses, list(inputs.values()), output))
+
+    def assembly(self, *, overlap: bool = True) -> str:
+        """The program. Without `overlap`, each operation waits for the one before."""
+        self._set_barriers(overlap=overlap)
+        staged = {name: {x.name: 0 for x in unit.registers.job} for name, unit in self.units.items()}
+        lines = [*map(str, self.tensors.values())]
+        for operation in self._operations:
+            lines += ["", *(f"CMD {command}" for command in _commands(operation, staged[operation.unit]))]
+        return "\n".join(lines) + "\n"
+
+    def _array(self, tensor: Declared) -> Array:
+        self._arrays[tensor.name] = np.zeros(tensor.shape, tensor.dtype)
+        return self._arrays[tensor.name]
+
+    def _add(self, unit: str, tensors: Mapping[str, Array], options: Mapping[str, Any]) -> None:
+        require_unit(unit, self.units)
+        with located(f"operation {len(self._operations)}"):
+            self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
+
+    def _find(self, name: str, view: Array) -> tuple[Declared, int]:
+        backwards = any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True))
+        for tensor, array in zip(self.tensors.values(), self._arrays.values(), strict=True):
+            if not backwards and 0 <= (offset := view.ctypes.data - array.ctypes.data) < array.nbytes:
+                return tensor, offset
+        raise InputError(f"{name} is a copy or runs backwards; give a view of one of this graph's tensors")
+
+    def _set_barriers(self, *, overlap: bool) -> None:
+        """A unit starts a job only when its last has ended. So only each other unit's latest can still be at work."""
+        latest: dict[str, _Operation] = {}
+        for operation in self._operations:
+            operation.holds, operation.waits = {}, set()
+            for n, unit in enumerate(self.units):
+                earlier = latest.get(unit)
+                if earlier is None or unit == operation.unit:
+                    continue
+                if not overlap or any(_overlap(earlier.writes, x) for x in (*operation.reads, operation.writes)):
+                    operation.waits.add(earlier.holds.setdefault("write", 2 * n))
+                    del latest[unit]
+                elif any(_overlap(x, operation.writes) for x in earlier.reads):
+                    operation.waits.add(earlier.holds.setdefault("read", 2 * n + 1))
+            latest[operation.unit] = operation
+
+
+def _commands(operation: _Operation, staged: dict[str, Any]) -> Iterator[str]:
+    """Only the registers that differ from the `staged` ones are set."""
+    for name, number in operation.settings.items():
+        value = operation.addresses.get(name, number)
+        if staged[name] != value:
+            staged[name] = value
+            yield f"SET.{operation.unit.upper()}{'.BASE' * (name in operation.addresses)} {name}, {value}"
+    waits = [f"&wait={','.join(map(str, sorted(operation.waits)))}"] if operation.waits else []
+    yield " ".join([RUNS[operation.unit], *waits, *(f"&{role}={n}" for role, n in operation.holds.items())])
+
+
+def _overlap(one: Array, other: Array) -> bool:
+    try:
+        return bool(np.shares_memory(one, other, max_work=_OVERLAP_WORK))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(whole(f"a size of {name}", size) for size in shape)

@@ -1,0 +1,1 @@
+"""RoPE, on streams and on memory."""

@@ -1,1 +1,0 @@
-"""What each block of an array accelerator takes of an xc7 part. `explore.resources` adds them up."""

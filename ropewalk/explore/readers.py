@@ -1,0 +1,3 @@
+"""A released import path."""
+
+from ropewalk.importers.workloads import *  # noqa: F403

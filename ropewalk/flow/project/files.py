@@ -1,0 +1,33 @@
+"""The files that take a design into an FPGA project."""
+
+import logging
+from typing import Any
+
+from ropewalk.design.base import Design
+from ropewalk.flow.driver import templates
+from ropewalk.flow.project.testbench import testbench_files
+
+_log = logging.getLogger(__name__)
+
+# A place to start from, not a measurement.
+_MEGAHERTZ = 100
+# What follows the design's name in a file's, and its template.
+_FILES = {
+    ".ports.md": "datasheet.md.jinja",
+    ".core": "fusesoc.core.jinja",
+    ".sdc": "clock.sdc.jinja",
+    ".xdc": "clock.sdc.jinja",
+    ".lpf": "clock.lpf.jinja",
+    "_hw.tcl": "platform_designer.tcl.jinja",
+}
+
+
+def project_files(design: Design, description: dict[str, Any], target: str | None) -> dict[str, str]:
+    """By file name. `description` is what `NAME.json` holds."""
+    facts: dict[str, Any] = {"name": design.name, "design": description, "target": target, "megahertz": _MEGAHERTZ}
+    bench = testbench_files(design, facts)
+    if not bench:
+        _log.warning("%s gets no testbench: it has no job with an output small enough for vector files", design.name)
+    facts |= {"bench_files": list(bench), "plain_pins": list(design.pins)}
+    rendered = {suffix: templates().get_template(f"project/{x}").render(facts) for suffix, x in _FILES.items()}
+    return {design.name + suffix: text for suffix, text in rendered.items()} | bench

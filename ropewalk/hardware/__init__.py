@@ -1,0 +1,1 @@
+"""Ports, buses, registers and statuses, as frozen values."""

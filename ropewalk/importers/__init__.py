@@ -1,0 +1,1 @@
+"""Other tools' files, as configs and as workloads."""

@@ -1,0 +1,1 @@
+"""What a loop nest computes, as frozen values."""

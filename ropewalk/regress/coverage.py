@@ -1,0 +1,82 @@
+"""Verilator's line and toggle coverage of the emitted Verilog, under the cocotb bench, by block."""
+
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ropewalk.base.errors import HardwareError
+from ropewalk.design.base import Design
+from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.sequencer import SequencerDesign
+from ropewalk.flow import emit
+from ropewalk.regress.blocks import blocks_of_lines
+from ropewalk.regress.scenarios import Scenario
+from ropewalk.regress.subjects import subject
+from ropewalk.sim.batch import bench_folder
+from ropewalk.sim.simulators import Build, Simulator, build
+
+# cocotb tests of what no job can do.
+_OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
+_NO_CHOICE = re.compile(r"= 1'h[01] \? ")
+
+Point = tuple[tuple[str, str], ...]
+
+
+def measure(name: str, seed: int) -> dict[str, Any]:
+    design, scenarios = subject(name, seed)
+    return cover(design, [x for x in scenarios if not x.is_long])
+
+
+def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
+    """For each block: its `lines` that choose, those of them `missed`, its `toggles` and how many were `toggled`.
+
+    Any other line runs on every cycle, so it is not counted. A line is missed unless all its arms were taken.
+    """
+    text = emit.verilog(design).decode()
+    lines, blocks = text.splitlines(), blocks_of_lines(design, text)
+    tallies: dict[str, Any] = defaultdict(lambda: {"lines": 0, "missed": [], "toggles": 0, "toggled": 0})
+    taken: dict[int, bool] = {}
+    for point, hits in _counts(design, text.encode(), scenarios).items():
+        keys = dict(point)
+        number = int(keys["l"])
+        if keys["t"] == "toggle":
+            tallies[blocks[number]]["toggles"] += 1
+            tallies[blocks[number]]["toggled"] += hits > 0
+        elif keys["t"] == "branch" and not _NO_CHOICE.search(lines[number - 1]):
+            taken[number] = taken.get(number, True) and hits > 0
+    for number, is_taken in sorted(taken.items()):
+        tallies[blocks[number]]["lines"] += 1
+        if not is_taken:
+            tallies[blocks[number]]["missed"].append(f"{number}: {lines[number - 1].strip()}")
+    return dict(tallies)
+
+
+def _counts(design: Design, verilog: bytes, scenarios: Sequence[Scenario]) -> Counter[Point]:
+    """Summed over the scenarios, and over the copies of a module."""
+    counts = Counter[Point]()
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "coverage.dat")
+        benches = {x.name: partial(x.complaint, design, verilog, coverage=data) for x in scenarios}
+        for kind, module in _OWN_BENCHES.items():
+            if isinstance(design, kind):
+                built = build(verilog, design.name, Simulator.VERILATOR, coverage=data)
+                benches[module] = partial(_own_complaint, built, module)
+        for name, bench in benches.items():
+            if complaint := bench():
+                raise HardwareError(f"{design.name} fails in {name}: {complaint}")
+            for entry in data.read_text().splitlines()[1:]:
+                _, described, hits = entry.split("'")
+                fields = (field.partition("\2")[::2] for field in described.split("\1")[1:])
+                counts[tuple(field for field in fields if field[0] != "h")] += int(hits)
+            data.unlink()
+    return counts
+
+
+def _own_complaint(built: Build, module: str) -> str | None:
+    with bench_folder() as folder:
+        log = built.run(f"{__package__}.{module}", folder).read_text()
+    return None if " FAIL=0 SKIP=0" in log else log[-2000:]

@@ -1,0 +1,159 @@
+"""Seeded draws of nests, mappings, recurrences and RoPE units, each as the keys of a config."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from ropewalk.base.errors import InputError
+from ropewalk.config.loader import parse_config
+from ropewalk.config.nest import build_kernel
+from ropewalk.config.schema import KernelSection
+from ropewalk.design import build_design
+from ropewalk.design.base import Design
+from ropewalk.spacetime.dependence import candidates
+
+Keys = dict[str, Any]
+
+INTEGERS = ["int4", "int8", "uint8", "int16", "uint16", "int32"]
+FLOATS = ["f16", "bf16", "f32"]
+
+
+def design_of(keys: Keys) -> Design:
+    return build_design(parse_config({"name": "dut"} | keys))
+
+
+def random_kernel(rng: random.Random) -> Keys:
+    loops = {name: rng.randint(1, 7) for name in "ijklm"[: rng.choice([2, 3, 3, 3, 4, 4, 5])]}
+    loops[rng.choice(list(loops))] += rng.choice([0, 0, 12])
+    while len(loops) > 3 and sum(loops.values()) > 20:
+        loops[max(loops, key=loops.__getitem__)] -= 1
+
+    def some_loops(least: int) -> list[str]:
+        return rng.sample(list(loops), rng.randint(least, len(loops)))
+
+    def subscripts() -> list[str]:
+        terms = [f"{rng.choice([1, 1, 1, 2])}*{loop}" for loop in some_loops(1)]
+        if len(terms) > 1 and rng.random() < 0.3:
+            terms.append(f"{terms.pop()} + {terms.pop()}")
+        return terms
+
+    factors = {name: subscripts() for name in "XWV"[: rng.choice([2, 2, 3])]}
+    shapes = {}
+    if rng.random() < 0.25:
+        factors["X"][0] += " - 1"
+        shapes["X"] = [rng.randint(2, 8) for _ in factors["X"]]
+    output = some_loops(1)[: len(loops) - (rng.random() < 0.9)]
+    product = " * ".join(f"{name}[{', '.join(terms)}]" for name, terms in factors.items())
+    pool, usual = (FLOATS, "f32") if rng.random() < 0.3 else (INTEGERS, "int32")
+    return {
+        "loops": loops,
+        "body": f"Y[{', '.join(output)}] += {product}",
+        "types": {name: rng.choice(pool) for name in factors} | {"Y": rng.choice([usual] * 12 + pool)},
+        "shapes": shapes,
+        "accumulate": rng.random() < 0.3,
+    }
+
+
+def _with_random_stage(rng: random.Random, section: Keys, parallel_loops: Sequence[str]) -> Keys:
+    output: Keys = {"relu": rng.random() < 0.5}
+    types = dict(section["types"])
+    for key, tensor in (("bias", "b"), ("scale", "s")):
+        if rng.random() < 0.7:
+            loops = rng.sample(parallel_loops, rng.randint(0, len(parallel_loops)))
+            output[key] = f"{tensor}[{', '.join(rng.choice([x, x, f'2*{x} + 1']) for x in loops) or 0}]"
+            types[tensor] = rng.choice(["f32"] * 6 + INTEGERS + FLOATS)
+    if not section["accumulate"]:
+        output["type"] = rng.choice(INTEGERS + FLOATS)
+    return section | {"output": output, "types": types}
+
+
+def random_array(seed: int, *, axi: bool = False) -> Keys:
+    rng = random.Random(seed)
+    section = random_kernel(rng)
+    kernel = build_kernel(KernelSection(**section))
+    legal = candidates(kernel)
+    chosen = list(rng.choice(legal + [loops for loops in legal if len(loops) == 2] * 2))
+    rng.shuffle(chosen)
+    space = {loop: rng.randint(1, 4 if len(chosen) == 1 else 3) for loop in chosen}
+    simd = {rng.choice(list(kernel.loops)): rng.randint(2, 3)} if rng.random() < 0.35 else {}
+    spacetime: Keys = {"space": space, "simd": simd}
+    if rng.random() < 0.6:
+        spacetime["latency"] = {loop: rng.randint(1, 3) for loop in kernel.parallel_loops}
+    if rng.random() < 0.5:
+        steps = {loop: rng.randint(1, 3) for loop in kernel.loops if rng.random() < 0.7}
+        spacetime["tile"] = {
+            loop: n * space.get(loop, 1) * simd.get(loop, 1) * spacetime.get("latency", {}).get(loop, 1)
+            for loop, n in steps.items()
+        }
+    if rng.random() < 0.4:
+        spacetime["order"] = rng.sample(list(kernel.loops), len(kernel.loops))
+    if seed % 4 == 3:
+        section = _with_random_stage(rng, section, kernel.parallel_loops)
+    keys: Keys = {"spacetime": spacetime}
+    if axi:
+        keys["interface"] = "axi"
+        keys["bus"] = {"width": rng.choice([32, 32, 64, 128]), "max_burst": rng.choice([2, 16, 256])}
+        if "2*" in section["body"] and rng.random() < 0.6:
+            section |= {"body": section["body"].replace("2*", "t*", 1), "strides": {"t": [2, 1, 3]}}
+    return {"kernel": section} | keys
+
+
+def random_rope(seed: int, *, axi: bool = False) -> Keys:
+    rng = random.Random(seed)
+    head_dim = 2 * rng.randint(1, 24)
+    rotary_dim = rng.choice([head_dim, 2 * rng.randint(1, head_dim // 2)])
+    section = {
+        "dtype": rng.choice(FLOATS),
+        "head_dim": head_dim,
+        "lanes": rng.choice([1, 2, 3, 4, 5]),
+        "style": rng.choice(["neox", "gptj"]),
+        "rounding": rng.choice(["bang", "once"]),
+        "rotary_dim": rotary_dim,
+        "rotary_offset": rng.randint(0, head_dim - rotary_dim),
+        "inverse": rng.random() < 0.3,
+        "shape": {"batch": rng.randint(1, 2), "seq": rng.randint(1, 5), "heads": rng.randint(1, 4)},
+    }
+    if not axi:
+        return {"rope": section}
+    section |= {"lanes": rng.randint(1, 2), "cores": rng.randint(1, 2), "buffer_bytes": rng.choice([24, 64, 256])}
+    bus = {"width": rng.choice([32, 64, 128]), "max_burst": rng.choice([1, 4, 256])}
+    return {"rope": section, "interface": "axi", "bus": bus}
+
+
+def random_recurrence(seed: int) -> Keys:
+    """Draws again where guards make a dependence that no array has."""
+    attempt = 0
+    while True:
+        keys = _statements(f"{seed} {attempt}")
+        try:
+            design_of(keys)
+        except InputError as error:
+            if attempt == 20 or not any(cause in str(error) for cause in ("a guard on", "not uniform")):
+                raise
+            attempt += 1
+        else:
+            return keys
+
+
+def _statements(seed: str) -> Keys:
+    """Two values, each an input until a guard holds, and then a function of its neighbours and of the other."""
+    rng, element = random.Random(seed), random.Random(seed).choice(["bf16", "f16", "int8", "uint16", "int4"])
+    loops = {"a": rng.randint(2, 3), "b": rng.randint(1, 3), "t": rng.randint(1, 6)}
+    reach = {"a": 0, "b": 0, "t": 0}
+
+    def value(depth: int) -> str:
+        if depth and rng.random() < 0.8:
+            return f"({value(depth - 1)} {rng.choice('+-*' + '/' * ('f' in element))} {value(depth - 1)})"
+        steps = {"a": rng.randint(0, 1), "b": rng.randint(0, 1), "t": rng.choice([0, 0, 1, 2])}
+        name = rng.choice("ST") if any(steps.values()) else "S"
+        reach.update({loop: max(reach[loop], step) for loop, step in steps.items()})
+        neighbour = f"{name}[{', '.join(f'{loop} - {step}' for loop, step in steps.items())}]"
+        return rng.choice([neighbour, neighbour, f"-{neighbour}", "X[b, t]", "X[a, t + 1]", "3"])
+
+    body = ["S[a, b, t] = X[b, t]", "T[a, b, t] = 1"]
+    for own in "ST":
+        formula, extra = value(2), rng.choice(["", "", " and t != a", " and t > b", " and a + b != 2"])
+        body.append(f"{own}[a, b, t] = {formula} if {' and '.join(f'{x} >= {n}' for x, n in reach.items())}{extra}")
+    body += [f"Y[b, t] = T[a, b, t] if a == {loops['a'] - 1}", "Z[a, t] = S[a, b, t] * T[a, b, t] if b == 0"]
+    space = {loop: loops[loop] for loop in rng.choice(["ab", "ba"])}
+    return {"kernel": {"loops": loops, "body": body, "types": {"X": element}}, "spacetime": {"space": space}}

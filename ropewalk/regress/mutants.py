@@ -1,0 +1,121 @@
+"""Plants faults in the emitted Verilog with Yosys, all in one module, and proves some of them harmless."""
+
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from ropewalk.base.cache import cached, digest
+from ropewalk.base.errors import ToolError
+from ropewalk.base.processes import capture, run_tool
+from ropewalk.base.toolchain import find_tool
+from ropewalk.design.base import Design
+from ropewalk.flow import emit
+
+# The variable that numbers the active fault, from 1. Neither bench has to know of it.
+SELECTOR = "ROPEWALK_MUTANT"
+_SELECT_BITS = 8
+_SELECT = f'reg [{_SELECT_BITS - 1}:0] mutant;\n  initial mutant = $c8("atoi(getenv(\\"{SELECTOR}\\"))");'
+_MITER = Path(__file__).with_name("miter.v.jinja")
+# Induction merges the registers, then the signals, that are always equal; `differs` must then be 0 in any state.
+# The default solver gives up on adders, and loses equalities that hold. Limits are in conflicts, not in seconds.
+_MERGE = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put"
+_DECIDE = "comb; cone -O 0; strash; dsat -C 20000"
+# A fault may need a state that the stages before it never give, which one step of induction cannot see.
+_DEEPER = "scorr -l -F 4 -C 1000"
+_CHANNEL = re.compile(r"(\w+_(?:t|aw|ar|w|b|r))(?!valid|ready)[a-z]+")
+
+
+@dataclass(frozen=True)
+class Mutants:
+    folder: Path
+
+    @property
+    def faults(self) -> list[str]:
+        """Each as the Yosys command that plants it in `sound.il`."""
+        return (self.folder / "faults.ys").read_text().splitlines()
+
+    @property
+    def verilog(self) -> bytes:
+        text = (self.folder / "mutants.v").read_text().replace(", mutant);", ");", 1)
+        return re.sub(r"input \S+ mutant;\s+wire \S+ mutant;", lambda _: _SELECT, text).encode()
+
+    def is_harmless(self, number: int) -> bool:
+        """Whether Yosys's ABC proves that no inputs, however many cycles of them, make the fault show on a port."""
+        # Most are in bits that nothing reads, so that every port and every next state is the same in any state.
+        sound = self.folder / "sound.aig"
+        if "Networks are equivalent" in _abc(
+            f'{_selected(self.folder / "single.blif", number)}; zero; cec -n "{sound}"'
+        ):
+            return True
+        return self._proves(number, _MERGE)
+
+    def is_harmless_at_depth(self, number: int) -> bool:
+        """The same by induction over four cycles, which can take a minute."""
+        return self._proves(number, f"{_MERGE}; {_DEEPER}")
+
+    def _proves(self, number: int, induction: str) -> bool:
+        miter = self.folder / "miter.blif"
+        answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}")
+        if not re.search("SATISFIABLE|UNDECIDED", answer):
+            raise ToolError(f"ABC gave no verdict on {miter}: {answer.strip()[-300:]}")
+        return "UNSATISFIABLE" in answer
+
+
+def _selected(netlist: Path, number: int) -> str:
+    select = "".join(f"cof mutant[{bit}] {number >> bit & 1}; " for bit in range(_SELECT_BITS))
+    return f'read_blif "{netlist}"; {select}strash'
+
+
+def _abc(script: str) -> str:
+    return capture([find_tool("yosys").path.with_name("yosys-abc"), "-q", script]).stdout
+
+
+def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> Mutants:
+    """`within` has patterns of names: only those registers and the logic before them get faults."""
+    verilog, yosys = emit.verilog(design), find_tool("yosys")
+
+    def build(folder: Path) -> None:
+        def run(*commands: str) -> None:
+            (folder / "script.ys").write_text("\n".join(commands))
+            run_tool("Yosys failed", [yosys.path, "-q", "script.ys"], folder / "yosys.log")
+
+        (folder / "design.v").write_bytes(verilog)
+        (folder / "miter.v").write_text(_miter(design))
+        named = " ".join(f"w:{pattern}" for pattern in within) + " %u" * (len(within) - 1)
+        cells = f"{named} %ci1 t:$dff %i %ci1 %cie*" if within else "*"
+        run(
+            f"read_verilog -nosynthesis design.v; hierarchy -top {design.name}; proc -norom; flatten -noscopeinfo",
+            "memory_collect; setundef -zero; opt_clean -purge; write_rtlil sound.il",
+            f"mutate -list {2 * count} -seed {seed + 1} -o listed.ys {cells} t:$mem_v2 %d",
+        )
+        # A fault in a clock only shows how a simulator orders events. One in Q would lose the initial value.
+        listed = [x for x in (folder / "listed.ys").read_text().splitlines() if not re.search(" -port (CLK|Q) ", x)]
+        faults = random.Random(seed).sample(listed, count)
+        (folder / "faults.ys").write_text("\n".join(faults))
+        run(
+            "read_rtlil sound.il",
+            *(f"{fault} -ctrl mutant {_SELECT_BITS} {n}" for n, fault in enumerate(faults, 1)),
+            "opt_clean; write_verilog -noattr mutants.v",
+            "memory_map; techmap; opt_expr; setundef -zero -undriven -init; dffunmap; opt_merge; opt_clean -purge",
+            "aigmap; write_blif single.blif",
+            "read_verilog miter.v; hierarchy -top miter; proc; techmap miter; flatten; aigmap",
+            "write_blif miter.blif",
+        )
+        _abc(f'{_selected(folder / "single.blif", 0)}; zero; write_aiger "{folder / "sound.aig"}"')
+
+    sources = (Path(__file__).read_bytes(), _MITER.read_bytes())
+    return Mutants(cached("mutants", digest(verilog, count, seed, within, yosys.version, sources), build))
+
+
+def _miter(design: Design) -> str:
+    ports = emit.describe(design)["ports"]
+    inputs, outputs = (
+        {name: pin["width"] for name, pin in ports.items() if pin["direction"] == way} for way in ("input", "output")
+    )
+    valids = {name: f"{found[1]}valid" for name in outputs if (found := _CHANNEL.fullmatch(name))}
+    guards = {name: valids[name] if valids.get(name) in outputs else None for name in outputs}
+    return jinja2.Template(_MITER.read_text()).render(top=design.name, inputs=inputs, outputs=outputs, guards=guards)

@@ -1,0 +1,203 @@
+"""Scenarios for arrays, RoPE units and the DMA, the quickest first."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ropewalk.design.array.accelerator import ArrayAccelerator
+from ropewalk.design.array.stream import ArrayDesign
+from ropewalk.design.base import Design, Job
+from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.rope.operator import RopeOperatorDesign
+from ropewalk.design.rope.stream import RopeDesign
+from ropewalk.design.values import random_values
+from ropewalk.dtypes import Array, ElementType
+from ropewalk.hardware.bus import MemoryTiming
+from ropewalk.hardware.status import Status
+from ropewalk.regress.copier import LONGEST, Copier, copy
+from ropewalk.regress.scenarios import Scenario, scattered
+from ropewalk.sim.image import extent
+from ropewalk.sim.memory_job import Injection
+from ropewalk.sim.plan import Waits
+
+Rng = np.random.Generator
+
+
+def varied(design: Design, rng: Rng, count: int) -> list[Job]:
+    return [design.random_job(rng, vary=n > 0) for n in range(count)]
+
+
+def _stalls_and_resets(design: Design, rng: Rng) -> Iterator[Scenario]:
+    yield Scenario("light stalls after a reset", varied(design, rng, 12), stall=0.2, reset_at=45)
+    yield Scenario("heavy stalls after an early reset", varied(design, rng, 5), stall=0.7, reset_at=9)
+
+
+def streams(design: Design, rng: Rng) -> Iterator[Scenario]:
+    yield Scenario("ragged sizes", varied(design, rng, 30))
+    yield from _stalls_and_resets(design, rng)
+
+
+def array(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
+    yield Scenario("ragged sizes", varied(design, rng, 30))
+    yield Scenario("several tiles", [design.random_job(rng, bounds=dict.fromkeys("ijk", n)) for n in (19, 14)])
+    for loop in "ijk":
+        long = [design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: n}) for n in (5461, 10922)]
+        yield Scenario(f"a long {loop}", long, is_long=True)
+    yield from _stalls_and_resets(design, rng)
+    for loop in "ijk":
+        huge = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x141556})
+        yield Scenario(f"a huge {loop}", [huge], is_long=True)
+    # With one term in each sum, results come faster than a stalling reader takes them.
+    yield Scenario("a full output FIFO", [design.random_job(rng, bounds={"i": 24, "j": 24, "k": 1})] * 2, stall=0.6)
+
+
+def rope(design: RopeDesign, rng: Rng) -> Iterator[Scenario]:
+    element = design.spec.dtype
+
+    def job(shape: tuple[int, int, int], draw: Callable[[tuple[int, ...]], Any]) -> Job:
+        table = (shape[0], shape[2] // 2)
+        tensors = {x: element.from_bits(draw(size)) for x, size in (("x", shape), ("sin", table), ("cos", table))}
+        return design.job(tensors | {"pos_ids": np.arange(shape[0])})
+
+    def any_bits(shape: tuple[int, ...]) -> Any:
+        return rng.integers(1 << element.bits, size=shape)
+
+    def corners(shape: tuple[int, ...]) -> Any:
+        """Few exponents, so that sums cancel, and products land at either end of the range."""
+        unit, top = 1 << element.precision - 1, (1 << element.bits - element.precision) - 1
+        exponents = rng.choice([0, 0, 1, 2, top // 4, top // 2 - 1, top // 2, top // 2, top - 1, top], shape)
+        fractions = np.where(
+            rng.random(shape) < 0.5, rng.choice([0, 1, unit - 1], shape), rng.integers(unit, size=shape)
+        )
+        return rng.integers(2, size=shape) << element.bits - 1 | exponents * unit | fractions
+
+    def close(shape: tuple[int, ...]) -> Any:
+        """Tables of 1 and -1, and heads of nearly equal values, half of them near the subnormals."""
+        unit, signs = 1 << element.precision - 1, rng.integers(2, size=shape) << element.bits - 1
+        if len(shape) == 2:
+            return signs | element.to_bits(np.ones(shape, element.storage))
+        middle = rng.integers(rng.choice([16 * unit, 1 << element.bits - 1], (*shape[:2], 1)))
+        spread = rng.integers(4 * unit, size=shape) >> rng.integers(element.precision + 1, size=shape)
+        return signs | (middle + spread) % (1 << element.bits - 1)
+
+    yield Scenario("ragged sizes", varied(design, rng, 60))
+    yield Scenario("corners of the floats", [job((200, 2, 12), draw) for draw in (corners, any_bits)])
+    yield Scenario("many floats", [job((5461, 2, 12), draw) for draw in (corners, any_bits)], is_long=True)
+    many = [job(shape, any_bits) for shape in ((0x15555, 1, 2), (0xAAAA, 1, 2), (2, 0x15555, 2), (2, 0xAAAA, 2))]
+    yield Scenario("many tokens and heads", many, is_long=True)
+    yield from _stalls_and_resets(design, rng)
+    yield Scenario("sums that cancel", [job((6000, 6, 12), close)], is_long=True)
+
+
+def _errors(design: MemoryDesign, job: Job, stall: float) -> Scenario:
+    places, operands = scattered(design, job), design.operands(job)
+    source, target = (extent(operands[x], places[x]) for x in (design.input_names[0], design.output.tensor))
+    injections: list[Injection | None] = []
+    for part in (slice(1), slice(-1, None)):
+        injections += [Injection(Status.READ_ERROR, read_errors=source[part])]
+        injections += [Injection(Status.WRITE_ERROR, write_errors=target[part]), None]
+    return Scenario("bus errors", [job] * len(injections), [places] * len(injections), injections, stall)
+
+
+def bad_registers(design: MemoryDesign) -> Iterator[Injection]:
+    for register in design.registers.job:
+        outside = (x for x in (register.checked.start - 1, register.checked.stop) if 0 <= x < 1 << register.bits)
+        yield from (Injection(register.refusal, registers={register.name: x}) for x in outside)
+
+
+def _refusals(design: MemoryDesign, job: Job) -> Scenario:
+    top, output = (1 << design.bus.address_bits) - 4, design.output.tensor
+    injections = [Injection(Status.ADDRESS_WRAPS, registers={f"{output}_address": top})]
+    if design.operands(job)[output].dtype.itemsize > 1:
+        injections.append(Injection(Status.BAD_TENSOR_STRIDES, registers={f"{output}_address": 1}))
+    injections += bad_registers(design)
+    return Scenario("refused jobs", [job] * (len(injections) + 1), injections=[*injections, None])
+
+
+def _accelerator(design: MemoryDesign, rng: Rng) -> Iterator[Scenario]:
+    jobs = varied(design, rng, 8)
+    yield Scenario("ragged sizes", jobs)
+    yield _refusals(design, jobs[0])
+    yield _errors(design, jobs[0], 0)
+    yield Scenario("one burst in flight", jobs[1:4], injections=[None] * 3, timing=MemoryTiming(9, bursts=1))
+    yield Scenario(
+        "scattered tensors under stalls", jobs, [scattered(design, x) for x in jobs], stall=0.4, reset_at=300
+    )
+
+
+def long_jobs(design: ArrayAccelerator, rng: Rng) -> list[Job]:
+    """One loop is long in each, so that reads or writes fall behind, and the queues of runs go round."""
+    loops = design.kernel.loops
+    return [design.random_job(rng, bounds={x: 300 if x == long else 3 for x in loops}) for long in loops]
+
+
+def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
+    yield from _accelerator(design, rng)
+    jobs = long_jobs(design, rng)
+    yield Scenario("long jobs under heavy stalls", jobs, [scattered(design, x) for x in jobs], stall=0.7)
+
+
+def operator(design: RopeOperatorDesign, rng: Rng) -> Iterator[Scenario]:
+    yield from _accelerator(design, rng)
+    beyond = Injection(Status.BAD_PARAM, registers={"table_rows": 1})
+    yield Scenario("a position beyond the tables", [design.random_job(rng)] * 2, injections=[beyond, None])
+    # Long heads fill the tables' queues, and many heads that of x. An odd number of pairs shifts each row.
+    jobs = []
+    for tokens, heads, pairs in ((12, 2, 35), (2, 30, 15), (3, 40, 3)):
+        sizes = {"x": (1, tokens, heads, 2 * pairs), "sin": (tokens, pairs), "cos": (tokens, pairs)}
+        tensors = {name: random_values(rng, size, design.spec.dtype) for name, size in sizes.items()}
+        jobs.append(design.job(tensors | {"pos_ids": rng.permutation(tokens)}))
+    yield Scenario("full queues", jobs, [scattered(design, job) for job in jobs], stall=0.3)
+
+
+def dma(design: Copier, rng: Rng) -> Iterator[Scenario]:
+    def copies(name: str, sizes: list[tuple[int, int]], **options: Any) -> Scenario:
+        """Anywhere in memory, the source in one half and the target in the other."""
+        half, cases = 1 << design.bus.address_bits - 1, []
+        for rows, n in sizes:
+            x, y = (4 * rng.integers(half // 4 - (1 << 20), size=2) + rng.permutation([0, half])).tolist()
+            offset = int(rng.integers(4))
+            cases.append(copy(rows, n, x + offset, y + offset, n + int(rng.integers(9))))
+        return Scenario(name, [job for job, _ in cases], [places for _, places in cases], **options)
+
+    short = [(int(rng.integers(1, 5)), int(rng.integers(1, 90))) for _ in range(24)]
+    slow = MemoryTiming(300, 0.4)
+    yield copies("short runs", [(1, 64), *short])
+    yield _refusals(design, design.random_job(rng))
+    yield _errors(design, copy(90, 70)[0], 0)
+    waits = [Injection(waits=kind) for kind in (Waits.ADDRESS_FOR_DATA, Waits.DATA_FOR_ADDRESS)]
+    yield copies("a slave that waits", [(70, 9), (5, 150)] * 2, injections=[waits[0], *waits, waits[1]])
+    yield copies("more runs than can be open", [(200, 6), (150, 40)], injections=[None] * 2, timing=slow)
+    yield copies("long runs", [(2, LONGEST), (3, 5461), (3, 2730)], is_long=True)
+    # A bit of the address carries only where a run crosses that power of two.
+    crossings = [copy(1, 200, (1 << n) - 99, (1 << 31) + (1 << n) - 99) for n in range(8, 31)]
+    crossings += [copy(1, 200, (1 << 31) - 99, 0x101), copy(1, 200, 0x101, (1 << 31) - 99)]
+    yield Scenario("across powers of two", [x for x, _ in crossings], [x for _, x in crossings], is_long=True)
+    latest = MemoryTiming(3000)
+    yield copies("many writes unanswered", [(300, 900)], injections=[None], timing=latest, is_long=True)
+    job, places = copy(24, LONGEST, y=0x100000)
+    yield Scenario(
+        "more writes than may be unanswered", [job], [places], [None], timing=MemoryTiming(20_000), is_long=True
+    )
+    yield copies("stalls after a reset", [*short[:5], (80, 5), (9, 200)], stall=0.4, reset_at=170)
+    yield _errors(design, copy(6, 70)[0], 0.3)
+
+
+def output_stage(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
+    def any_magnitude(shape: tuple[int, ...], element: ElementType) -> Array:
+        """Every count of leading zeros, in an integer or a fraction."""
+        signs = rng.integers(2, size=shape)
+        bits = element.precision - 1 if element.is_float else element.bits - 1
+        low = rng.integers(1 << bits, size=shape) >> rng.integers(bits + 1, size=shape)
+        if not element.is_float:
+            return (low ^ -signs).astype(element.storage)
+        top = (1 << element.exponent_bits) - 1
+        exponents = np.choose(rng.integers(4, size=shape), [0, element.bias, *rng.integers(top + 1, size=(2, *shape))])
+        return element.from_bits(signs << element.bits - 1 | exponents << bits | low)
+
+    yield from streams(design, rng)
+    sized = [design.random_job(rng, bounds={"i": 12, "j": 200, "k": terms}) for terms in (1, 2)]
+    types = design.kernel.types
+    jobs = [design.job({name: any_magnitude(x.shape, types[name]) for name, x in job.inputs.items()}) for job in sized]
+    yield Scenario("values of any magnitude", jobs)

@@ -1,0 +1,106 @@
+"""The small designs on which the benches are measured, each with its stimulus."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import yaml
+
+from ropewalk.config.loader import parse_config
+from ropewalk.design import build_design, load_design
+from ropewalk.design.base import Design
+from ropewalk.regress import stimulus, system_stimulus
+from ropewalk.regress.copier import Copier
+from ropewalk.regress.long_program import INSTRUCTIONS
+from ropewalk.regress.scenarios import Scenario
+
+_GRID = ["spacetime={space: {i: 2, j: 2}}", "kernel.loops={i: 7, j: 5, k: 6}"]
+# With fewer address bits than a register holds, an address can be refused.
+_BUS = "bus={width: 32, address_bits: 24}"
+_HEADS = "dtype: bf16, head_dim: 12, shape: {batch: 2, seq: 3, heads: 3}"
+_ROPE_UNIT = f"rope={{{_HEADS}, lanes: 1, buffer_bytes: 64}}"
+_CORE = "registers: 64, data: 16, ttl_pins: 4"
+
+
+def _design(*sections: str) -> Design:
+    """From whole sections, written as overrides are."""
+    keys = {key: yaml.safe_load(value) for key, _, value in (x.partition("=") for x in sections)}
+    return build_design(parse_config({"name": "dut"} | keys))
+
+
+def _product(types: str, output: str, spacetime: str) -> Design:
+    kernel = f"loops: {{i: 7, j: 5, k: 6}}, body: 'C[i, j] += A[i, k] * B[k, j]', types: {{{types}}}"
+    return _design(f"kernel={{{kernel}, output: {{{output}}}}}", f"spacetime={{{spacetime}}}")
+
+
+# The slowest come first, so that the workers end together.
+_SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], Iterator[Scenario]]]] = {
+    "launcher": (
+        lambda: _design(
+            "kernel={loops: {o: 3, r: 11, p: 5}, body: 'Y[o, r] += X[s*r + p - 9] * W[o, p]',"
+            " types: {X: int8, W: int8, Y: int16}, shapes: {X: [6]}, strides: {s: [1, 2]}}",
+            "spacetime={space: {r: 1}, tile: {o: 4, r: 3, p: 3}}",
+            _ROPE_UNIT,
+            _BUS,
+        ),
+        system_stimulus.launcher,
+    ),
+    "rope_axi": (
+        lambda: load_design("rope_axi", [_ROPE_UNIT, _BUS]),
+        stimulus.operator,
+    ),
+    "array_axi": (
+        lambda: load_design("gemm_axi", [*_GRID, "spacetime.tile={i: 4, j: 4, k: 4}", _BUS]),
+        stimulus.array_accelerator,
+    ),
+    "commands": (
+        lambda: _design(
+            "kernel={loops: {i: 19, k: 9}, body: 'y[i] += a[i + k] * b[k]', types: {a: int8, b: int8, y: int16}}",
+            "spacetime={space: {i: 1}, tile: {i: 8, k: 8}}",
+            f"sequencer={{instructions: 512, {_CORE}}}",
+            # Two words a beat, so that the loader holds the reader up.
+            "bus={width: 64, address_bits: 24}",
+        ),
+        system_stimulus.commands,
+    ),
+    "sequencer": (
+        lambda: _design(f"sequencer={{instructions: {INSTRUCTIONS}, {_CORE}}}"),
+        system_stimulus.sequencer,
+    ),
+    "array": (lambda: load_design("gemm", _GRID), stimulus.array),
+    "rope": (lambda: load_design("rope", [f"rope={{{_HEADS}, lanes: 2}}"]), stimulus.rope),
+    "dma": (lambda: Copier(width=32, max_burst=16), stimulus.dma),
+    "recurrence": (
+        lambda: load_design(
+            "lu", ["kernel.loops={k: 3, j: 3, i: 3}", "kernel.types={A: bf16}", "spacetime={space: {k: 3, j: 3}}"]
+        ),
+        stimulus.streams,
+    ),
+    "quantised": (
+        lambda: _product(
+            "A: int16, B: int16, C: int32, b: f16, s: f32",
+            "bias: 'b[j]', scale: 's[j]', type: int8",
+            "space: {j: 1, k: 2}, latency: {j: 2}",
+        ),
+        stimulus.output_stage,
+    ),
+    "narrowed": (
+        lambda: _product("A: bf16, B: bf16, C: f32", "relu: true, type: f16", "space: {j: 1, k: 1}"),
+        stimulus.output_stage,
+    ),
+    "packed": (
+        lambda: _product("A: int8, B: int8, C: int32", "type: int8", "space: {j: 2, k: 2}, pack: true"),
+        stimulus.streams,
+    ),
+}
+# The copier is no product, and the accelerators hold the same DMA.
+COVERED = tuple(name for name in _SUBJECTS if name != "dma")
+
+
+def subject_design(name: str) -> Design:
+    return _SUBJECTS[name][0]()
+
+
+def subject(name: str, seed: int) -> tuple[Design, list[Scenario]]:
+    design = subject_design(name)
+    return design, list(_SUBJECTS[name][1](design, np.random.default_rng(seed)))

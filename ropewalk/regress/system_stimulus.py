@@ -1,0 +1,149 @@
+"""Scenarios for the sequencer, and for the systems in which a host or a program drives the units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from ropewalk.base.errors import InputError
+from ropewalk.design.array.accelerator import ArrayAccelerator
+from ropewalk.design.programmed import ProgrammedSystem
+from ropewalk.design.sequencer import SequencerDesign
+from ropewalk.design.system import RegisterSystem
+from ropewalk.hardware.bus import PAGE_BYTES
+from ropewalk.hardware.status import Status
+from ropewalk.isa.assembler import assemble
+from ropewalk.isa.commands import command_table
+from ropewalk.isa.machine import SYSTEM_CSRS, Tracing
+from ropewalk.isa.random_program import random_program
+from ropewalk.regress import stimulus
+from ropewalk.regress.scenarios import Scenario
+from ropewalk.regress.stimulus import Rng, varied
+from ropewalk.sim.memory_job import Injection
+from ropewalk.system.macros import sending
+from ropewalk.system.spec import ARRAY, BARRIERS, QUEUED_COMMANDS, ROPE
+
+# What random programs leave out.
+_RARE_CSRS = "CHI - TIM 0\nCHI - DCA 0\nNOP P\n" + "".join(f"CSR - $02 {name}\n" for name in ("STK", "DCF", "TIM"))
+
+
+def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
+    yield Scenario("random programs", varied(design, rng, 8))
+    yield Scenario("rare uses of CSRs", [design.job({"program": np.array(assemble(_RARE_CSRS).words)})])
+    short = [design.job(design.random_job(rng, words=200).inputs, tracing) for tracing in Tracing]
+    yield Scenario("a slow reader after a reset", short, stall=0.6, reset_at=700)
+
+
+def launcher(design: RegisterSystem, rng: Rng) -> Iterator[Scenario]:
+    own: dict[str, Any] = {ARRAY: stimulus.array_accelerator, ROPE: stimulus.operator}
+    for name, unit in design.units.items():
+        for scenario in own[name](unit, rng):
+            yield _on_unit(design, name, scenario)
+    yield Scenario("both units on the bus", [design.random_job(rng) for _ in range(2)], stall=0.5)
+    refused = [*stimulus.bad_registers(design), None]
+    yield Scenario("no such unit", [design.random_job(rng)] * len(refused), injections=refused)
+
+
+def _on_unit(design: RegisterSystem, unit: str, scenario: Scenario) -> Scenario:
+    injections = [
+        x and replace(x, registers={f"{unit}_{name}": value for name, value in x.registers.items()})
+        for x in scenario.injections or ()
+    ]
+    jobs = [design.joined({unit: job}) for job in scenario.jobs]
+    return replace(scenario, name=f"{scenario.name}, on {unit}", jobs=jobs, injections=injections or None)
+
+
+def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
+    jobs = varied(design, rng, 5)
+    yield Scenario("ragged sizes", jobs)
+    written = [
+        design.assembly_job(_product(step) + text, rng=rng, arguments=(1, 2, 3, -4)) for step, text in _programs()
+    ]
+    yield Scenario("every command, under stalls after a reset", written, stall=0.3, reset_at=300)
+
+    array = design.units[ARRAY]
+    assert isinstance(array, ArrayAccelerator)
+    long = [design.joined({ARRAY: job}) for job in stimulus.long_jobs(array, rng)]
+    yield Scenario("long jobs under heavy stalls", long, stall=0.7)
+
+    troubles = list(stimulus.bad_registers(design))
+    for status, address in ((Status.BAD_TENSOR_STRIDES, 1), (Status.ADDRESS_WRAPS, (1 << design.bus.address_bits) - 4)):
+        troubles.append(Injection(status, registers={"program_address": address}))
+    for name, place in design.places(jobs[0]).items():
+        at = range(place.address, place.address + 1)
+        writes = name == design.output.tensor
+        troubles.append(Injection(Status.WRITE_ERROR, write_errors=at) if writes else Injection(Status.READ_ERROR, at))
+    yield Scenario("refusals and bus errors", [jobs[0]] * (len(troubles) + 1), injections=[*troubles, None])
+
+    sound, faulty = [], list(_faulty_programs(design))
+    for _ in range(8):
+        text = random_program(Random(int(rng.integers(1 << 62))), design.spec, design.spec.instructions)
+        try:
+            sound.append(design.assembly_job(text))
+        except InputError:
+            faulty.append((text, Status.PROGRAM_FAULT))
+    # Each crosses a 4 KiB boundary, so that it loads in two bursts.
+    yield Scenario("random programs", sound, [design.places(job, 2 * PAGE_BYTES - 256) for job in sound])
+    yield _unchecked(design, faulty)
+
+
+def _product(step: int) -> str:
+    """Sets the array for every `step`th element of a and b."""
+    lines = [
+        "INPUT a int8 200",
+        "INPUT b int8 200",
+        "OUTPUT y int16 200",
+        "CMD SET.ARRAY i_bound, 9",
+        "CMD SET.ARRAY k_bound, 3",
+    ]
+    for name, size in (("a", 1), ("b", 1), ("y", 2)):
+        lines += [f"CMD SET.ARRAY.BASE {name}_address, {name}", f"CMD SET.ARRAY {name}_stride0, {step * size}"]
+    return "\n".join(lines) + "\n"
+
+
+def _programs() -> Iterator[tuple[int, str]]:
+    """Each with its step for `_product`."""
+    yield 1, "".join(f"CMD MMA &read={n} &write={(n + 1) % BARRIERS}\nCMD WAKE &wait={n}\n" for n in range(BARRIERS))
+    yield 3, "CLO - PRD 0x55\n" + "".join(f"CMD @P{n} SET.ARRAY.ADD a_address, 1\n" for n in range(7)) + "CMD MMA\n"
+    yield 1, "".join(f"CMD SET.ARRAY.ADD {x}\n" for x in ("a_address, 3", "b_address, 1", "y_address, 2")) + "CMD MMA\n"
+    yield 1, "CMD SET.ARRAY i_bound, 190\nCMD SET.ARRAY k_bound, 1\nCMD MMA\n"
+    yield 2, "CMD MMA\nCMD NOP &stall=15\n" + "CLO H CMD3 0xFDE00\n" * 2 * QUEUED_COMMANDS
+    reads = (f"CSR - $02 {x.name}\nNOP -\nAMK P RES $01 $02\n" for x in SYSTEM_CSRS)
+    yield 1, _RARE_CSRS + "".join(reads)
+
+
+def _faulty_programs(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
+    def raw(command: str, flips: int = 0) -> str:
+        return "\n".join(sending(command_table().encode(command) ^ flips)) + "\n"
+
+    registers = design.units[ARRAY].registers.job
+    yield "CLO - CMD0 0x77\nCLO - CMD3 0\n", Status.BAD_COMMAND
+    yield raw("ROPE"), Status.BAD_COMMAND
+    yield raw(f"SET.ARRAY R{len(registers)}, 1"), Status.BAD_COMMAND
+    yield raw("SET.ARRAY R0, 0x100000001"), Status.BAD_PARAM
+    yield raw("SET.ARRAY.BASE R2, 0xffffffff"), Status.ADDRESS_WRAPS
+    yield raw("NOP &stall=15") + "CLO - CMD3 0xFDE00\n" * 2 * QUEUED_COMMANDS, Status.BAD_COMMAND
+    yield "OPL - $01 0\n" + "NOP P\n" * 6 + "DIV - $02\n", Status.PROGRAM_FAULT
+    sized = "CMD SET.ARRAY i_bound, 9\nCMD SET.ARRAY k_bound, 1\n"
+    for register in registers:
+        for value in (register.values.start - 1, register.values.stop):
+            if 0 <= value < 1 << register.bits:
+                yield f"{sized}CMD SET.ARRAY {register.name}, {value}\nCMD MMA\n", register.refusal
+    yield f"{sized}CMD SET.ARRAY y_address, 1\nCMD MMA\n", Status.BAD_TENSOR_STRIDES
+    top = (1 << design.bus.address_bits) - 4
+    yield f"{sized}CMD SET.ARRAY y_address, {top}\nCMD SET.ARRAY y_stride0, 2\nCMD MMA\n", Status.ADDRESS_WRAPS
+
+
+def _unchecked(design: ProgrammedSystem, programs: Sequence[tuple[str, Status]]) -> Scenario:
+    """The model refuses these programs, so each lies in memory as a tensor, and the registers point to that."""
+    jobs, injections = [], []
+    for text, status in programs:
+        words = np.array(assemble(text, extension=design.macros()).words, np.uint32).view(np.int32)
+        # The watchdog allows for the job's own program, so that one waits.
+        waits = f"INPUT words int32 {len(words)}\nCLO - RSM 4\nCLO H TIM {4 * len(words) + 200}\n"
+        jobs.append(design.assembly_job(waits, {"words": words}))
+        address = design.places(jobs[-1])["words"].address
+        injections.append(Injection(status, registers={"program_address": address, "program_words": len(words)}))
+    return Scenario("faulty programs", jobs, injections=injections)

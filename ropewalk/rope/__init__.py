@@ -1,0 +1,1 @@
+"""What a RoPE unit is built for, and what its jobs ask."""

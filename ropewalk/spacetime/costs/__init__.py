@@ -1,0 +1,1 @@
+"""What each block of an array accelerator takes of an xc7 part. `array` adds them up."""

@@ -1,0 +1,54 @@
+"""The units of `rtl.arith`. The float ones were each synthesised alone."""
+
+from collections.abc import Sequence
+
+from ropewalk.dtypes import BF16, F16, F32, ElementType
+from ropewalk.spacetime import latency
+from ropewalk.spacetime.costs.cells import Cost, logic, total
+
+# Yosys makes a narrower product of LUTs.
+_LEAST_DSP_BITS = 9
+_FLOAT_ADDERS = {F32: Cost(470, 302), F16: Cost(235, 153), BF16: Cost(215, 147)}
+# By the more precise factor, and whether the product is an f32.
+_FLOAT_MULTIPLIERS = {
+    (BF16, True): Cost(205, 100),
+    (F16, True): Cost(185, 91),
+    (F32, True): Cost(365, 166),
+    (BF16, False): Cost(137, 83),
+    (F16, False): Cost(165, 79),
+    (F32, False): Cost(300, 140),
+}
+_INTEGER_TO_FLOAT, _FLOAT_TO_INTEGER = Cost(195, 140), Cost(75, 68)
+_NARROWING, _WIDENING = Cost(60, 90), Cost(35, 50)
+
+
+def adder(element: ElementType) -> Cost:
+    return _FLOAT_ADDERS[element] if element.is_float else logic(element.bits)
+
+
+def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
+    a_limbs, b_limbs = (1 + (x.precision > latency.DSP_BITS) for x in (a, b))
+    if result.is_float:
+        precise = max(a, b, key=lambda x: x.precision)
+        return _FLOAT_MULTIPLIERS[precise, result == F32] + Cost(dsps=a_limbs * b_limbs)
+    if a.bits + b.bits < _LEAST_DSP_BITS:
+        return Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits))
+    # An integer product wraps, so that of the two high limbs is not needed.
+    dsps = a_limbs + b_limbs - 1
+    return Cost(1, 0, dsps) + (dsps > 1) * logic(result.bits, 0.5)
+
+
+def product(factors: Sequence[ElementType], result: ElementType) -> Cost:
+    """Left to right, in the result's type from the first product on."""
+    first, second, *others = factors
+    return multiplier(first, second, result) + total(multiplier(result, x, result) for x in others)
+
+
+def converter(source: ElementType, result: ElementType) -> Cost:
+    if not latency.convert(source, result):
+        return Cost()
+    if not source.is_float:
+        return _INTEGER_TO_FLOAT if result.is_float else Cost(source.bits * 2 / 3, result.bits)
+    if not result.is_float:
+        return _FLOAT_TO_INTEGER
+    return _NARROWING if result.bits < source.bits else _WIDENING

@@ -1,0 +1,128 @@
+"""The blocks of `rtl.systolic`."""
+
+from collections.abc import Sequence
+
+from ropewalk.dtypes import F32
+from ropewalk.spacetime import latency
+from ropewalk.spacetime.costs.arithmetic import adder, converter, multiplier, product
+from ropewalk.spacetime.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
+from ropewalk.spacetime.flows import Digit, Flow, Movement
+from ropewalk.spacetime.mapping import Mapping
+
+_LOOP_COUNTER = Cost(51, 47)
+_PACER = Cost(25, 15)
+
+
+def odometer(digits: Sequence[Digit]) -> Cost:
+    inner = sum(bits_for(digit.extent) + 1 for digit in digits if digit.extent)
+    return sum(digit.extent is None for digit in digits) * _LOOP_COUNTER + logic(inner, 1.5)
+
+
+def sequencer(mapping: Mapping) -> Cost:
+    """The odometer, the pacer, and the registers after each."""
+    address, member = bits_for(mapping.ring_depth), mapping.drains * bits_for(mapping.group_size)
+    timers = sum(hazard.min_steps.bit_length() + 1 for hazard in mapping.hazards)
+    token = address + 3 * member + sum(mapping.width(x).bit_length() for x in mapping.masked_loops) + 8
+    counters = logic(2 * address + 3 * member + timers)
+    buffers = skid_buffer(address + len(mapping.digits)) + skid_buffer(token)
+    return odometer(mapping.digits) + _PACER + counters + buffers
+
+
+def arithmetic(mapping: Mapping) -> Cost:
+    """Every PE's multipliers and adders."""
+    element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
+    factors = [flow.type for flow in mapping.operands]
+    pairs = mapping.packed * (lanes // 2)
+    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * Cost(dsps=1)
+    pe += _sums_in_luts(mapping) * adder(element)
+    bits = element.bits if element.is_float or len(factors) > 2 else sum(x.bits for x in factors)
+    for level in range(bits_for(terms)):
+        bits = min(bits + 1, element.bits)
+        if level or not _dsp_adds(mapping):
+            pe += terms // 2 * (adder(element) if element.is_float else logic(bits))
+        pe += terms % 2 * delay(bits, latency.add(element))
+        terms -= terms // 2
+    return _pes(mapping) * pe
+
+
+def stores(mapping: Mapping) -> Cost:
+    """Rings, hold buffers with their drain chains, and resident words."""
+    bits, pes = mapping.output.lane_bits, _pes(mapping)
+    if mapping.store_latency:
+        ring = ram(bits, mapping.ring_depth, registered=mapping.store_latency > 2) + logic(bits, mapping.accumulate)
+    else:
+        # A DSP block that holds a sum can also start it again.
+        ring = Cost(_sums_in_luts(mapping) * mapping.output.type.bits + mapping.accumulate * bits)
+    cost = pes // mapping.ring_pes * ring
+    if mapping.drains:
+        cost += pes * (ram(bits, mapping.group_size, registered=mapping.group_size > 1))
+        cost += (pes - mapping.output.lanes) * logic(bits)
+    for flow in mapping.residents:
+        cost += pes * (ram(flow.lane_bits, 2 * flow.depth) if flow.depth > 1 else registers(2 * flow.lane_bits))
+    return cost
+
+
+def links(mapping: Mapping) -> Cost:
+    """What carries operands and controls from PE to PE, and the skew at the edges."""
+    stages, output = mapping.stages, mapping.output
+    cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.operands, stages.factors, strict=True))
+    if mapping.initial:
+        cost += _operand(mapping, mapping.initial, stages.inject)
+    ring = 1 + bool(mapping.store_latency) * (1 + 2 * bits_for(mapping.ring_depth))
+    across = mapping.axes[1 - output.along]
+    # A drain chain's last register is the first of its delay.
+    cost += skew(output.lane_bits, across.pes, mapping.drains, across.hop)
+    controls = 2 * len(mapping.residents) + (mapping.tree_terms if mapping.masked_loops else 1)
+    if mapping.drains:
+        controls += ring + 2 + 2 * bits_for(mapping.group_size)
+    else:
+        cost += across.pes * registers(ring) + Cost(ring)
+    return cost + _pes(mapping) * registers(controls) + max(axis.pes for axis in mapping.axes) * logic(controls, 0.2)
+
+
+def results(mapping: Mapping) -> Cost:
+    """The output stage and the FIFO after it."""
+    port, depth = mapping.output_port, latency.credit_fifo_depth(mapping.transit)
+    cost = ram(port.lanes * port.lane_bits, depth) + logic(3 * depth.bit_length()) + registers(mapping.transit)
+    if not mapping.output_stage:
+        return cost
+    working, times = mapping.working_type, mapping.stage_times
+    lane = converter(mapping.output.type, working) + converter(working, port.type)
+    lane += mapping.output_stage.relu * logic(working.bits, 0.3)
+    units = ((mapping.bias, times.bias, adder(F32)), (mapping.scale, times.scale, multiplier(F32, F32, F32)))
+    for flow, needed, unit in units:
+        if flow:
+            bits, stored = flow.lanes * flow.lane_bits, mapping.grid_transit + needed - 2
+            lane += unit
+            cost += flow.lanes * flow.words * converter(flow.type, F32)
+            cost += ram(bits, 1 << max(stored, 1).bit_length()) + registers(bits)
+    return cost + port.lanes * port.words * lane
+
+
+def _pes(mapping: Mapping) -> int:
+    return mapping.axes[0].pes * mapping.axes[1].pes
+
+
+def _dsp_adds(mapping: Mapping) -> bool:
+    """Whether the first adder after a multiplier is in its DSP block."""
+    element, factors = mapping.output.type, [flow.type for flow in mapping.operands]
+    so_far = element if len(factors) > 2 else factors[0]
+    return not element.is_float and multiplier(so_far, factors[-1], element).dsps == 1
+
+
+def _sums_in_luts(mapping: Mapping) -> int:
+    """Of one PE. A DSP block cannot add to a half of its product."""
+    if mapping.tree_terms == 1 and _dsp_adds(mapping):
+        return mapping.packed * (mapping.simd.lanes // 2 * 2)
+    return mapping.output.words
+
+
+def _operand(mapping: Mapping, flow: Flow, stage: int) -> Cost:
+    along, across, bits = mapping.axes[flow.along], mapping.axes[1 - flow.along], flow.lane_bits
+    if flow.movement is Movement.SHARED:
+        edge = delay(bits, 1 + stage) + (across.pes - 1) * delay(bits, across.hop)
+        return edge + across.pes * (along.pes * registers(bits) + (along.pes - 1) * delay(bits, along.hop - 1))
+    # The edge's delay and the first PE's register make one shift register.
+    lead = latency.ENTRY + stage - (flow.movement is Movement.RESIDENT)
+    passes = mapping.drains or flow is not mapping.initial
+    return skew(bits, across.pes, lead, across.hop) + passes * across.pes * (along.pes - 1) * delay(bits, along.hop)

@@ -1,0 +1,1 @@
+"""The cycle models of the RoPE unit and operator."""

@@ -1,0 +1,1 @@
+"""An array on memory: its tile memories, registers and cycle model."""

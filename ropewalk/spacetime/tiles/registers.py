@@ -1,0 +1,28 @@
+"""The registers that describe an array's job."""
+
+from ropewalk.base import limits
+from ropewalk.hardware.registers import Register, RegisterMap, byte_register
+from ropewalk.hardware.status import Status
+from ropewalk.spacetime.tiles.tiling import Tiling
+
+_COUNTS = range(1, limits.BOUND + 1)
+
+
+def array_registers(tiling: Tiling) -> RegisterMap:
+    registers = [
+        Register(f"{loop}_bound", f"loop {loop} runs from 0 to one less", 1, _COUNTS, Status.BAD_TENSOR_SHAPE)
+        for loop in tiling.mapping.loops
+    ]
+    for name, values in zip(tiling.strides, zip(*tiling.variants, strict=True), strict=True):
+        allowed, choices = range(min(values), max(values) + 1), tuple(sorted(set(values)))
+        registers.append(Register(f"{name}_value", f"{name} in the body", 1, allowed, choices=choices))
+    for tensor, memory in {memory.flow.access.tensor: memory for memory in tiling.memories}.items():
+        axes = range(len(memory.flow.access.subscripts))
+        registers.append(byte_register(f"{tensor}_address", f"of {tensor}'s first element", tiling.bus))
+        registers += [byte_register(f"{tensor}_stride{n}", f"bytes a step on axis {n}", tiling.bus) for n in axes]
+        registers += [
+            Register(f"{tensor}_size{n}", f"axis {n} reads as 0 from here on", 1, _COUNTS, Status.BAD_TENSOR_SHAPE)
+            for n in axes
+            if memory.padded
+        ]
+    return RegisterMap(tuple(registers))

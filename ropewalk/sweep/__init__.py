@@ -1,0 +1,1 @@
+"""Runs many tasks on Dask, and keeps their results."""

@@ -1,0 +1,79 @@
+"""The assembler's lines for a system: `CMD`, which sends a command, and `INPUT` and `OUTPUT`, which declare tensors."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ropewalk.base.errors import InputError
+from ropewalk.hardware.registers import RegisterMap
+from ropewalk.isa.commands import command_table, require_unit
+from ropewalk.isa.instruction import WORD_MASK
+from ropewalk.isa.machine import WORD_BITS, Resume
+from ropewalk.isa.source import quoted
+from ropewalk.system.spec import COMMAND_CSRS, RUNS
+from ropewalk.system.tensors import Layout
+
+_COMMAND = re.compile(r"((?:@\S+\s+)?[\w.]+)([^&;]*)(.*)", re.S)
+_SET_OPERANDS = re.compile(r"\s*(\w+)\s*,\s*(?:([A-Za-z_]\w*)\s*(?:([+-])\s*(\w{1,30}))?|(\S+))\s*")
+# What `AMK` loads in one instruction.
+_SMALL = range(128)
+
+
+class SystemMacros:
+    """For one program. Given the `units`' registers, `SET` takes their names as well as their numbers."""
+
+    def __init__(self, units: Mapping[str, RegisterMap] | None = None) -> None:
+        self.units, self.tensors = units, Layout()
+
+    def expand(self, mnemonic: str, rest: str) -> Sequence[str] | None:
+        match mnemonic.upper():
+            case "INPUT" | "OUTPUT" as role:
+                self.tensors.read(rest, is_input=role == "INPUT")
+                return []
+            case "CMD":
+                return sending(self._encode(rest))
+        return None
+
+    def _encode(self, text: str) -> int:
+        if not (found := _COMMAND.fullmatch(text.strip())):
+            raise InputError("expected a command after CMD, as in CMD MMA &write=0")
+        head, operands, controls = found[1].upper(), found[2], found[3].lower()
+        if "$" in operands:
+            raise InputError("CMD takes only constants; step a register with SET.ADD, or write a value to CMD1")
+        name, *tokens = head.split()[-1].split(".")
+        unit = next((x for x, run in RUNS.items() if name == run or x.upper() in tokens), None)
+        if unit and self.units is not None:
+            require_unit(unit, self.units)
+        if name == "SET" and unit and (parts := _SET_OPERANDS.fullmatch(operands)):
+            operands = f" R{self._register(unit, parts[1])}, {parts[5] or self._offset(*parts.group(2, 3, 4))} "
+        return command_table().encode(head + operands + controls)
+
+    def _register(self, unit: str, text: str) -> int:
+        names = [x.name for x in self.units[unit].job] if self.units else []
+        if text in names:
+            return names.index(text)
+        if re.fullmatch(r"[rR][0-9]{1,3}", text) and (not names or int(text[1:]) < len(names)):
+            return int(text[1:])
+        known = f"its registers are {', '.join(names)}" if names else "write R and its number, or give --config"
+        raise InputError(f"the {unit} unit has no register {quoted(text)}; {known}")
+
+    def _offset(self, name: str, sign: str | None, number: str | None) -> int:
+        if name not in self.tensors:
+            raise InputError(f"no tensor is named {quoted(name)}; declare it above, with INPUT or OUTPUT")
+        try:
+            return self.tensors[name].offset + (int(f"{sign}{number}", 0) if number else 0)
+        except ValueError:
+            raise InputError(f"{quoted(str(number))} is no number of bytes; write one as 128 or 0x80") from None
+
+
+def sending(command: int) -> list[str]:
+    """Instructions that fill CMD0 to CMD3, and hold until the command is taken or, for `WAKE`, carried out."""
+    wakes = command_table().matches(command)[0].name == "WAKE"
+    # In X.P form: both channels as the mask, then the one to enable.
+    taken, wake = (1 << channel >> 2 for channel in (Resume.COMMAND_TAKEN, Resume.WAKE))
+    lines = [f"AMK - RSM {taken | wake:X}.1 {wake if wakes else taken:X}.1"]
+    for n, csr in enumerate(COMMAND_CSRS):
+        word = command >> (WORD_BITS * n) & WORD_MASK
+        flag = "H" if csr == COMMAND_CSRS[-1] else "-"
+        whole = [f"CHI - {csr} {word:#x}", f"CLO {flag} {csr} {word:#x}"]
+        lines += [f"AMK {flag} {csr} 2.0 {word}"] if word in _SMALL else whole
+    return lines

@@ -1,0 +1,89 @@
+"""The tensors that a program declares, and where each lies."""
+
+import re
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ropewalk.base import limits
+from ropewalk.base.errors import InputError
+from ropewalk.base.limits import NAME
+from ropewalk.dtypes import ElementType, element_type
+from ropewalk.isa.source import quoted
+
+# Tensors start at multiples of the widest bus word, and a word that is in neither lies between two.
+ALIGNMENT = 64
+# For position ids alone.
+_WIDE_INTEGERS = ("uint32", "int64", "uint64")
+_DECLARATION = re.compile(r"(\S+)\s+(\S+)\s+([0-9]{1,9}(?:\s*x\s*[0-9]{1,9})*)(?:\s+below\s+([0-9]{1,9}))?", re.I)
+
+
+def padded(size: int) -> int:
+    """From the start of a tensor of this many bytes to the start of the next."""
+    return ALIGNMENT * (-(-size // ALIGNMENT) + 1)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """Dense and row-major, `offset` bytes from the base. Seeded values of an input stay `below`, if that is given."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    offset: int
+    is_input: bool
+    below: int | None = None
+
+    @property
+    def element(self) -> ElementType | None:
+        return None if self.type in _WIDE_INTEGERS else element_type(self.type)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.storage if self.element else np.dtype(self.type)
+
+    @property
+    def bytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        below = "" if self.below is None else f" below {self.below}"
+        role = "INPUT" if self.is_input else "OUTPUT"
+        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.shape))}{below}"
+
+
+class Layout(dict[str, Declared]):
+    """Tensors by name, end to end in the order of their declaration."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(padded(tensor.bytes) for tensor in self.values())
+
+    def declare(self, name: str, type: str, shape: tuple[int, ...], *, is_input: bool, below: int | None) -> Declared:
+        if not re.fullmatch(NAME, name) or len(name) > limits.NAME_LENGTH:
+            raise InputError(f"{quoted(name)} is no name for a tensor; use letters, digits and underscores")
+        if name in self:
+            raise InputError(f"the tensor {name} is declared twice; rename one")
+        if not 1 <= len(shape) <= limits.TENSOR_RANK or min(shape) < 1:
+            raise InputError(f"{name} has shape {list(shape)}; give 1 to {limits.TENSOR_RANK} sizes, each from 1 up")
+        limits.check_tensor(name, shape)
+        limits.check("the number of tensors", len(self) + 1, limits.PROGRAM_TENSORS)
+        try:
+            type = type.lower() if is_input and type.lower() in _WIDE_INTEGERS else element_type(type).name
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        tensor = Declared(name, type, shape, self.bytes, is_input, below)
+        if below is not None and (tensor.dtype.kind not in "iu" or not 0 < below - 1 <= np.iinfo(tensor.dtype).max):
+            raise InputError(f"{name}: below {below} does not suit {type}; it is for integers, from 2 to their range")
+        limits.check("the number of bytes in the tensors", tensor.offset + tensor.bytes, limits.PROGRAM_TENSOR_BYTES)
+        self[name] = tensor
+        return tensor
+
+    def read(self, text: str, *, is_input: bool) -> None:
+        """The rest of an `INPUT` or `OUTPUT` line."""
+        if not (found := _DECLARATION.fullmatch(text.strip())):
+            raise InputError("expected a name, a type and a shape, as in INPUT x bf16 8x576")
+        shape = tuple(map(int, found[3].lower().split("x")))
+        self.declare(found[1], found[2], shape, is_input=is_input, below=int(found[4]) if found[4] else None)

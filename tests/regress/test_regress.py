@@ -1,0 +1,95 @@
+"""The regression's own checks: each of its measures can fail."""
+
+import pkgutil
+import shlex
+from dataclasses import asdict, replace
+from importlib import import_module
+from xml.etree import ElementTree
+
+import pytest
+from amaranth import Elaboratable
+from typer.testing import CliRunner
+
+from ropewalk import load_design, rtl
+from ropewalk.flow.emit import verilog
+from ropewalk.regress import verdicts
+from ropewalk.regress.__main__ import app
+from ropewalk.regress.blocks import components
+from ropewalk.regress.coverage import cover
+from ropewalk.regress.cross import case, complaint
+from ropewalk.regress.mutants import plant
+from ropewalk.regress.mutation import first_complaint
+from ropewalk.regress.scenarios import mistimed
+from ropewalk.regress.subjects import COVERED, subject, subject_design
+
+
+def test_the_cases_cross_every_kind_simulator_and_stall_and_follow_the_seed():
+    cases = [case(5, number) for number in range(105)]
+    assert len({x.name.split("-", 1)[1] for x in cases}) == 5 * 2 * 4
+    assert cases[0] == case(5, 0) != case(6, 0)
+
+
+def test_a_failure_is_in_the_xml_with_a_line_that_replays_it(cli, tmp_path):
+    sound = case(0, 0)
+    text = verilog(load_design(sound.config, sound.overrides))
+    stuck = text.replace(b"m_axis_Y_tvalid <= ", b"m_axis_Y_tvalid <= 1'b0 & ")
+    stuck = stuck.replace(b"assign m_axis_Y_tvalid = ", b"assign m_axis_Y_tvalid = 1'b0 & ")
+    (tmp_path / "my edit.v").write_bytes(stuck)
+    broken = replace(sound, options=[*sound.options, "--verilog", "my edit.v"])
+    report = ElementTree.fromstring(verdicts.junit([verdicts.of_case(broken, complaint(**asdict(broken)))], 0))
+    (failure,) = report.iter("failure")
+    assert report[0].get("failures") == "1" and "hangs" in failure.get("message") and "\n" not in failure.text
+    replayed = cli(*shlex.split(failure.text)[1:])
+    assert replayed.status == 1 and failure.get("message") in replayed.out
+
+
+def test_a_refused_case_is_a_failure():
+    assert complaint("refused", "gemm", ["kernel.loops.i=0"], []).startswith("exit status 2: gemm: kernel.loops.i")
+
+
+def test_cycles_are_exact_on_streams_and_close_on_memory():
+    assert mistimed(101, 100, on_memory=False) and mistimed(1021, 1000, on_memory=True)
+    assert not mistimed(100, 100, on_memory=False) and not mistimed(1020, 1000, on_memory=True)
+
+
+@pytest.mark.parametrize(("survivors", "passes"), [(4, True), (5, False)])
+def test_only_a_proof_takes_a_fault_out_of_the_count(survivors, passes):
+    kinds = [(None, True)] * 20 + [(None, False)] * survivors + [("a hang", False)] * (80 - survivors)
+    verdict = verdicts.of_mutation("array", [{"fault": "", "caught": x, "harmless": y} for x, y in kinds])
+    assert (verdict.passed, len(verdict.details)) == (passes, survivors)
+
+
+def test_every_component_is_in_a_covered_design():
+    modules = [import_module(x.name) for x in pkgutil.walk_packages(rtl.__path__, f"{rtl.__name__}.")]
+    classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
+    written = {x for x in classes if issubclass(x, Elaboratable) and x.__module__.startswith(rtl.__name__)}
+    held = {x for name in COVERED for scopes in components(subject_design(name)).values() for x in scopes.values()}
+    assert len(written) > 50
+    assert written - {base for x in held for base in x.__mro__} == set()
+
+
+@pytest.mark.regress
+def test_the_command_runs_cases_on_dask(tmp_path):
+    result = CliRunner().invoke(app, ["cross", "--cases", "2", "--out", str(tmp_path)])
+    assert result.exit_code == 0 and "2 of 2 passed" in result.output
+    assert len(list(ElementTree.parse(tmp_path / "junit.xml").iter("testcase"))) == 2
+
+
+@pytest.mark.regress
+def test_coverage_falls_with_less_stimulus():
+    design, (plain, *others) = subject("array", 0)
+    one_job = cover(design, [replace(plain, jobs=plain.jobs[:1])])
+    fuller = cover(design, [plain, *(x for x in others if x.stall)])
+    assert sum(len(x["missed"]) for x in one_job.values()) > sum(len(x["missed"]) for x in fuller.values())
+    assert sum(x["toggled"] for x in one_job.values()) < sum(x["toggled"] for x in fuller.values())
+    assert not all(x.passed for x in verdicts.of_coverage({"array": one_job}))
+
+
+@pytest.mark.regress
+def test_no_fault_that_a_bench_catches_is_proved_harmless():
+    design, scenarios = subject("array", 0)
+    mutants = plant(design, 100, 0)
+    caught = [n for n in range(9) if first_complaint(design, scenarios[:1], mutants.verilog, n)]
+    assert len(caught) > 3 and 0 not in caught
+    assert mutants.is_harmless(0) and not any(map(mutants.is_harmless, caught))
+    assert not any(map(mutants.is_harmless_at_depth, caught))
