@@ -6,10 +6,20 @@ from functools import lru_cache
 
 from ropewalk.base.errors import InputError, located
 from ropewalk.hardware.registers import RegisterMap
-from ropewalk.isa.commands import command_table, require_unit
+from ropewalk.isa.commands import command_table
 from ropewalk.isa.encoding import Decoded
 from ropewalk.isa.machine import Delay
-from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, QUEUE_CYCLES, QUEUED_COMMANDS, RUNS, VALUE_BITS
+from ropewalk.system.spec import (
+    BARRIERS,
+    DISPATCH_CYCLES,
+    MODIFIERS,
+    PREDICATES,
+    QUEUE_CYCLES,
+    QUEUED_COMMANDS,
+    RUNS,
+    VALUE_BITS,
+    unit_tokens,
+)
 
 # Runs a job on a unit, given its name and registers, and returns its cycles.
 Runner = Callable[[str, Mapping[str, int]], int]
@@ -48,7 +58,7 @@ class Commands:
             taken = max(cycle, self._retirements[0] + 1 if full else 0)
             negated, number = divmod(command.predicate, PREDICATES + 1)
             enabled = (number == PREDICATES or predicates >> number & 1) != negated
-            unit = next((unit for unit, run in RUNS.items() if run == name and enabled), None)
+            unit = self._unit(name, command) if enabled and name in ("START", *RUNS.values()) else None
             if name == "SET" and enabled:
                 self._set(command)
 
@@ -67,14 +77,18 @@ class Commands:
     def barriers(self, cycle: int) -> int:
         return sum({1 << barrier for barrier, cycles in self._holds if cycle in cycles})
 
-    def _registers(self, unit: str) -> RegisterMap:
-        require_unit(unit, self.units)
-        return self.units[unit]
+    def _unit(self, name: str, command: Decoded) -> str:
+        own = (unit.upper() for unit, run in RUNS.items() if run == name)
+        (token,) = (*own, *(x for x in command.modifiers if x not in MODIFIERS))
+        for unit, known_as in unit_tokens(self.units).items():
+            if known_as == token:
+                return unit
+        raise InputError(f"this design has no {token.lower()} unit; it has {', '.join(self.units) or 'none'}")
 
     def _set(self, command: Decoded) -> None:
-        (number, value), unit = command.operands, command.modifiers[0].lower()
+        (number, value), unit = command.operands, self._unit("SET", command)
         assert number is not None and value is not None
-        if number >= len(self._registers(unit).job):
+        if number >= len(self.units[unit].job):
             raise InputError(f"{command.text} names no register; the {unit} unit has {len(self.staged[unit])}")
         register = self.units[unit].job[number]
         if "BASE" in command.modifiers:
@@ -86,7 +100,7 @@ class Commands:
         self.staged[unit][register.name] = value
 
     def _launch(self, unit: str, command: Decoded, cycle: int) -> None:
-        self._registers(unit).writes(self.staged[unit])
+        self.units[unit].writes(self.staged[unit])
         busy = range(cycle + 2, cycle + self.run(unit, self.staged[unit]))
         self.jobs.append(busy)
         self._free[unit] = busy.stop

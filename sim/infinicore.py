@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ropewalk.base.errors import InputError
-from ropewalk.config.loader import load_config
 from ropewalk.design import load_design
+from ropewalk.design.kinds import load_config
 from ropewalk.dtypes import Array, element_type
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.hardware.status import Status

@@ -21,13 +21,12 @@ def explain(
     memory_bursts: Bursts = None,
 ) -> None:
     """Show the legal arrays, the chosen one, each tensor's movement and the predicted cycles."""
-    from ropewalk.cli.explanation import explanation
     from ropewalk.design.memory import on_memory
 
     timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
     design = ropewalk.load_design(config, overrides or ())
     report = on_memory(design).explain(timing) if timing else design.explain()
-    text = explanation(report, design.hardware)
+    text = design.summary(report)
     if svg:
         _spare(config, svg)
         write_files({svg: design.picture().encode()})
@@ -62,12 +61,14 @@ def schema(
     as_json: AsJson = False,
 ) -> None:
     """Print the JSON Schema of a config, for an editor."""
-    from ropewalk.config.reference import json_schema, reference_page
+    from ropewalk.config.reference import reference_page
+    from ropewalk.design import kinds
 
     if markdown:
-        finish({"markdown": reference_page()}, reference_page().rstrip(), as_json=as_json)
+        page = reference_page(kinds.Config)
+        finish({"markdown": page}, page.rstrip(), as_json=as_json)
     else:
-        print(json.dumps(json_schema(), indent=None if as_json else 1))
+        print(json.dumps(kinds.json_schema(), indent=None if as_json else 1))
 
 
 def doctor(as_json: AsJson = False) -> None:

@@ -134,29 +134,17 @@ def model(
         "shape": job.output_shape,
     }
     result |= design.findings(files[output])
-    if design.kind == "sequencer":
-        result["edges"] = design.edges(files[output])
     finish(result, "\n".join(f"wrote {path}" for path in files), as_json=as_json)
 
 
 def _design(source: str, overrides: list[str] | None, input_file: Path | None, *, simulated: bool = True) -> "Design":
-    """The search for a mapping can take seconds, so what is too large for any is refused first."""
-    from ropewalk.config.nest import build_kernel
-    from ropewalk.design.array.sizes import check_for_any_mapping
-    from ropewalk.dtypes.tensor_files import check_tensor_file, tensor_shapes
-    from ropewalk.spacetime.dependence import check_uniform
+    from ropewalk.design import design_class
+    from ropewalk.dtypes.tensor_files import check_tensor_file
 
     config = ropewalk.load_config(source, overrides or ())
     if input_file:
         check_tensor_file(input_file)
-    # A program has jobs of its own, and a file for several units need not hold the array's.
-    if config.kernel and config.spacetime and (config.parts == ("kernel",) or not (input_file or config.sequencer)):
-        with located(source):
-            kernel = build_kernel(config.kernel)
-            check_uniform(kernel)
-        shapes = tensor_shapes(input_file, kernel.inputs) if input_file else None
-        with located(input_file or source):
-            check_for_any_mapping(kernel, shapes, config.spacetime.most_macs if simulated else None)
+    design_class(config).check_early(config, source, input_file, simulated=simulated)
     with located(source):
         return ropewalk.build_design(config)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.schema import KernelSection
+from ropewalk.config.array import KernelSection
 from ropewalk.dtypes import ElementType, element_type
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Operation, Statement, parts

@@ -2,17 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from pathlib import Path
+from types import NoneType
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from ropewalk.base import limits
-from ropewalk.base.errors import InputError, located
+from ropewalk.base.errors import InputError
 from ropewalk.base.files import read_file
-from ropewalk.config.overrides import apply_overrides
-from ropewalk.config.schema import Config, Section
+from ropewalk.config.schema import Config
 from ropewalk.config.text import read_yaml
 
 _SHIPPED = Path(__file__).parent.parent / "configs"
@@ -20,12 +19,6 @@ _SHIPPED = Path(__file__).parent.parent / "configs"
 
 def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
-
-
-def load_config(source: str | Path, overrides: Iterable[str] = ()) -> Config:
-    """`source` is a path or the name of a shipped config; `overrides` are as for `--set`."""
-    with located(source):
-        return parse_config(apply_overrides(read_config(source), overrides))
 
 
 def read_config(source: str | Path) -> dict[str, Any]:
@@ -40,19 +33,20 @@ def read_config(source: str | Path) -> dict[str, Any]:
         raise InputError(f"{error.strerror}; give a YAML file or a shipped config: {shipped}") from None
     document = read_yaml(text)
     if not isinstance(document, dict):
-        raise InputError("expected keys and values, with a kernel, rope or sequencer section")
+        raise InputError("expected keys and values, with sections such as kernel and spacetime, or rope")
     bare: dict[str, Any] = {"sequencer": {}} if document.get("sequencer", {}) is None else {}
     return {"name": module_name(path.stem)} | document | bare
 
 
-def parse_config(document: dict[str, Any]) -> Config:
+def validate(config: type[Config], document: dict[str, Any]) -> Config:
     try:
-        return Config.model_validate(document)
+        return config.model_validate(document)
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        raise InputError(f"{key}: {_describe(first)}" if key else _describe(first)) from None
+        cause = _describe(config, first)
+        raise InputError(f"{key}: {cause}" if key else cause) from None
 
 
 def module_name(stem: str) -> str:
@@ -62,11 +56,11 @@ def module_name(stem: str) -> str:
     return (name if name[:1].isalpha() else f"design_{name}")[: limits.NAME_LENGTH]
 
 
-def _describe(problem: Any) -> str:
+def _describe(config: type[Config], problem: Any) -> str:
     value, context = problem["input"], problem.get("ctx", {})
     match problem["type"]:
         case "extra_forbidden":
-            return f"unknown key; the keys here are {', '.join(_keys_of(problem['loc'][:-1]))}"
+            return f"unknown key; the keys here are {', '.join(_keys_of(config, problem['loc'][:-1]))}"
         case "missing":
             return "this key is missing; add it"
         case "value_error":
@@ -85,9 +79,8 @@ def _describe(problem: Any) -> str:
     return f'{expected}, not "{value[:60]}"' if isinstance(value, str) else expected
 
 
-def _keys_of(path: tuple[str, ...]) -> list[str]:
-    section: type[Section] = Config
+def _keys_of(section: Any, path: tuple[str, ...]) -> list[str]:
     for key in path:
-        annotation: Any = section.model_fields[key].annotation
-        section = (get_args(annotation) or [annotation])[0]
+        section = get_args(section)[1] if get_args(section) else section.model_fields[key].annotation
+        section = get_args(section)[0] if NoneType in get_args(section) else section
     return list(section.model_fields)

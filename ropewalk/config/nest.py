@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
+from ropewalk.config.array import KernelSection, OutputSection
 from ropewalk.config.body import parse_access, parse_body, parse_conditions, parse_statement
 from ropewalk.config.guards import check_guards, with_one_type
-from ropewalk.config.schema import KernelSection, OutputSection
 from ropewalk.dtypes import F32, element_type
 from ropewalk.nest.kernel import Kernel, OutputStage
 from ropewalk.nest.statements import Access, Statement

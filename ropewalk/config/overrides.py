@@ -22,8 +22,9 @@ def apply_overrides(document: dict[str, Any], overrides: Iterable[str]) -> dict[
             if not equals or not all(path) or len(path) > 8:
                 raise InputError("expected key=value, as in --set kernel.loops.i=128")
             document = _replaced(document, path, read_yaml(text))
+        sections, path = (document["units"][path[1]], path[2:]) if path[0] == "units" and path[2:] else (document, path)
         if path[0] == "spacetime" and len(path) > 1:
-            document["spacetime"] = _chosen_by(document["spacetime"], path[1])
+            sections["spacetime"] = _chosen_by(sections["spacetime"], path[1])
     return document
 
 

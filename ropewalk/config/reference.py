@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ropewalk.config.meanings import MEANINGS
 from ropewalk.config.schema import Config
 
 Schema = dict[str, Any]
@@ -15,38 +14,36 @@ _RENAMED = {"ge": "minimum", "le": "maximum"}
 _WORDS = {"integer": "whole number", "string": "text", "boolean": "true or false", "number": "number"}
 
 
-def json_schema() -> Schema:
+def json_schema(config: type[Config], *, links: bool = False) -> Schema:
     """It has each value's plainest spelling. The loader takes some others too, and checks more."""
-    whole = Config.model_json_schema()
+    whole = config.model_json_schema()
     sections = whole.pop("$defs")
-    sections["Scaling"]["properties"]["type"] = {"type": "string"}
+    sections["Scaling"]["properties"]["type"] = {"type": "string", "description": "another name for `rope_type`"}
 
-    def tidied(schema: Schema, key: str) -> Schema:
+    def tidied(schema: Schema) -> Schema:
         options = [x for x in schema.get("anyOf", ()) if x != {"type": "null"}]
         if len(options) == 1:
-            return tidied(options[0], key) | ({} if schema["default"] is None else {"default": schema["default"]})
+            return tidied(options[0]) | ({} if schema["default"] is None else {"default": schema["default"]})
         if "$ref" in schema:
-            return tidied(sections[schema["$ref"].rpartition("/")[2]], key)
+            return tidied(sections[schema["$ref"].rpartition("/")[2]])
         result = {_RENAMED.get(name, name): value for name, value in schema.items() if name != "title"}
         for name in ("items", "additionalProperties"):
-            result |= {name: tidied(schema[name], key)} if schema.get(name) else {}
-        if "properties" in schema:
-            paths = {name: f"{key}.{name}".lstrip(".") for name in schema["properties"]}
-            result["properties"] = {
-                name: tidied(part, paths[name])
-                | {"description": re.sub(r"\[([^][]*)\]\(.*?\)", r"\1", MEANINGS[paths[name]])}
-                for name, part in schema["properties"].items()
-            }
+            result |= {name: tidied(schema[name])} if schema.get(name) else {}
+        for name, part in schema.get("properties", {}).items():
+            # A key that has no description of its own shares its section's.
+            text = part.get("description") or schema.get("description", "")
+            text = text if links else re.sub(r"\[([^][]*)\]\(.*?\)", r"\1", text)
+            result["properties"] = result["properties"] | {name: tidied(part) | {"description": text}}
         return result
 
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Ropewalk config"}
     # A file's name stands in for `name`.
-    return head | tidied(whole, "") | {"required": []}
+    return head | tidied(whole) | {"required": []}
 
 
-def reference_page() -> str:
+def reference_page(config: type[Config]) -> str:
     lines = ["# Config reference", "", "Made by `ropewalk schema --markdown`. [Configs](configs.md) says more."]
-    for heading, rows in _tables(json_schema(), ""):
+    for heading, rows in _tables(json_schema(config, links=True), ""):
         lines += ["", f"## {heading}", "", "| key | takes | default | meaning |", "| --- | --- | --- | --- |", *rows]
     return "\n".join(lines) + "\n"
 
@@ -56,7 +53,7 @@ def _tables(section: Schema, prefix: str) -> Iterator[tuple[str, list[str]]]:
     for name, schema in section["properties"].items():
         default = f"`{json.dumps(schema['default']).strip(chr(34))}`" if schema.get("default", {}) != {} else ""
         default = "needed" if name in section.get("required", ()) else default
-        rows.append(f"| `{name}` | {_takes(schema)} | {default} | {MEANINGS[prefix + name]} |")
+        rows.append(f"| `{name}` | {_takes(schema)} | {default} | {schema['description']} |")
     yield prefix.rstrip(".") or "Top level", rows
     for name, schema in section["properties"].items():
         if "properties" in schema:
@@ -72,6 +69,8 @@ def _takes(schema: Schema) -> str:
         return "the keys below"
     if schema["type"] == "array":
         return f"list of {_takes(schema['items'])}"
+    if "properties" in schema.get("additionalProperties", {}):
+        return "name: sections"
     if schema["type"] == "object":
         return f"name: {_takes(schema['additionalProperties'])}"
     ends = [schema[end] for end in _RENAMED.values() if end in schema]

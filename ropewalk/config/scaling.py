@@ -3,9 +3,10 @@
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ropewalk.base import limits
+from ropewalk.config.section import Section, key
 
 TRAINED, LONGEST = "original_max_position_embeddings", "max_position_embeddings"
 
@@ -41,7 +42,7 @@ def _number(value: Any) -> float:
 
 
 def _kind(keys: dict[str, Any]) -> str:
-    names = {str(keys[key]).lower() for key in ("rope_type", "type") if key in keys} or {"default"}
+    names = {str(keys[name]).lower() for name in ("rope_type", "type") if name in keys} or {"default"}
     for name in sorted(names - KINDS.keys()):
         remedy = _REMEDIES.get(name, f"the kinds are {', '.join(KINDS)}; {_OWN_TABLES}")
         raise ValueError(f'the kind "{name[: limits.NAME_LENGTH]}" is not supported; {remedy}')
@@ -56,10 +57,10 @@ Gain = Annotated[float, Field(ge=0, le=1000, allow_inf_nan=False), Number]
 Length = Annotated[int, Field(ge=2, le=1 << 32), Number]
 
 
-class Scaling(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Scaling(Section):
+    """As in transformers."""
 
-    rope_type: str = "default"
+    rope_type: str = key("`default`, `linear`, `dynamic`, `llama3`, `yarn` or `longrope`", "default")
     factor: Factor | None = None
     original_max_position_embeddings: Length | None = None
     max_position_embeddings: Length | None = None
@@ -79,18 +80,18 @@ class Scaling(BaseModel):
     def _keys_of_the_kind(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        keys = {key: value for key, value in given.items() if value is not None}
+        keys = {name: value for name, value in given.items() if value is not None}
         kind = _kind(keys)
         needed, optional = KINDS[kind]
         known = ("rope_type", *needed, *optional)
         keys.pop("type", None)
-        for key in keys:
-            if key not in known:
-                remedy = _REMEDIES.get(key, f"its keys are {', '.join(known)}; {_OWN_TABLES}")
-                if kind == "default" and key in cls.model_fields:
-                    remedy = f"set rope_type to one of {', '.join(name for name in KINDS if name != kind)}"
-                raise ValueError(f'the kind {kind} does not support "{str(key)[: limits.NAME_LENGTH]}"; {remedy}')
-        if missing := [key for key in needed if key not in keys]:
+        for name in keys:
+            if name not in known:
+                remedy = _REMEDIES.get(name, f"its keys are {', '.join(known)}; {_OWN_TABLES}")
+                if kind == "default" and name in cls.model_fields:
+                    remedy = f"set rope_type to one of {', '.join(x for x in KINDS if x != kind)}"
+                raise ValueError(f'the kind {kind} does not support "{str(name)[: limits.NAME_LENGTH]}"; {remedy}')
+        if missing := [name for name in needed if name not in keys]:
             raise ValueError(f"the kind {kind} needs {' and '.join(missing)}; add what is missing")
         return keys | {"rope_type": kind}
 
@@ -128,9 +129,9 @@ class Scaling(BaseModel):
 
     def misfit(self, rotary_dim: int, theta: float) -> str | None:
         """Why there are no such tables of this size, if there are none."""
-        for key, factors in (("short_factor", self.short_factor), ("long_factor", self.long_factor)):
+        for name, factors in (("short_factor", self.short_factor), ("long_factor", self.long_factor)):
             if factors is not None and len(factors) != rotary_dim // 2:
-                return f"{key} has {len(factors)} entries, but {rotary_dim // 2} pairs rotate; give one for each pair"
+                return f"{name} has {len(factors)} entries, but {rotary_dim // 2} pairs rotate; give one for each pair"
         if self.rope_type == "yarn" and theta == 1:
             return "the kind yarn needs frequencies that differ; raise theta above 1"
         return None

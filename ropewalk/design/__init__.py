@@ -4,35 +4,31 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.loader import load_config
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design
+from ropewalk.design.kinds import load_config
 
 _log = logging.getLogger(__name__)
 
-# By unit and interface. Each is imported when it is needed, as a short run is mostly imports.
-_DESIGNS = {
-    ("kernel", "stream"): "array.stream:ArrayDesign",
-    ("kernel", "axi"): "array.accelerator:ArrayAccelerator",
-    ("rope", "stream"): "rope.stream:RopeDesign",
-    ("rope", "axi"): "rope.operator:RopeOperatorDesign",
-    ("sequencer", "stream"): "sequencer:SequencerDesign",
-    ("sequencer", "axi"): "programmed:ProgrammedSystem",
-    ("units", "axi"): "system:RegisterSystem",
-}
+
+def design_class(config: Config) -> Any:
+    found: type | str | None
+    if config.is_system:
+        found = f"{__name__}.programmed:ProgrammedSystem" if config.sequencer else f"{__name__}.system:RegisterSystem"
+    elif config.sequencer:
+        found = f"{__name__}.sequencer:SequencerDesign"
+    else:
+        found = config.kinds[0].on_memory if config.interface == "axi" else config.kinds[0].on_streams
+    return resolve_name(found) if isinstance(found, str) else found
 
 
 def build_design(config: Config) -> Design:
-    given = {
-        "bus": "bus" in config.model_fields_set,
-        "spacetime.on_chip_bytes": config.spacetime and config.spacetime.on_chip_bytes,
-    }
-    if config.interface != "axi" and (unused := [key for key, is_set in given.items() if is_set]):
-        _log.warning("ignoring %s: this design has streams; for one on memory, set interface: axi", ", ".join(unused))
-    lead = "units" if config.parts == ("kernel", "rope") else config.parts[-1]
-    design = resolve_name(f"{__name__}.{_DESIGNS[lead, config.interface]}")(config)
+    if config.interface != "axi" and "bus" in config.model_fields_set:
+        _log.warning("ignoring bus: this design has streams; for one on memory, set interface: axi")
+    design = design_class(config)(config)
     if config.name in design.pins:
         raise InputError(f'name: simulators confuse a module named "{config.name}" with its port; choose another name')
     return design

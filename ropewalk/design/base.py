@@ -2,19 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
+from ropewalk.design.summary import listed, performance
 from ropewalk.dtypes import Array, ElementType, Tensors
-
-Kind = Literal["sum", "recurrence", "rope", "sequencer", "system"]
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class Port:
     name: str
     tensor: str
     type: ElementType
-    elements: int
-    order: dict[str, Any]
+    elements: int = 1
+    order: dict[str, Any] = field(default_factory=dict)
     is_output: bool = False
 
     @property
@@ -49,11 +48,11 @@ class Job(ABC):
     """One command, with checked inputs."""
 
     inputs: Tensors
-    command: dict[str, int]
+    command: Mapping[str, int] = MappingProxyType({})
     output_shape: tuple[int, ...]
     # Multiply-adds, or pairs rotated.
     work: int
-    predicted_cycles: int
+    predicted_cycles: int = 0
     # Of one size, which follow each other under this one command.
     problems: int = 1
 
@@ -61,12 +60,12 @@ class Job(ABC):
     def expected(self) -> Array:
         """The golden model's output."""
 
-    @abstractmethod
-    def beats(self, port: Port) -> int: ...
+    def beats(self, port: Port) -> int:
+        raise InputError("this job has no streams; its tensors lie in memory")
 
-    @abstractmethod
     def order(self, port: Port) -> Array:
         """[beats, elements]: indices into the flattened tensor, as `spacetime.streams` marks them."""
+        return np.zeros(self.beats(port))
 
     def source(self, port: Port) -> Array:
         """The tensor that an input port's order indexes."""
@@ -79,7 +78,12 @@ class Job(ABC):
 
 class Design(ABC):
     config: Config
-    kind: Kind
+    kind: str
+    # For people: what it is, and what it does `macs` of in a cycle.
+    title: str
+    operation = "operation"
+    # For the data sheet, in Markdown: what a stream design's command holds, and how its streams are ordered.
+    command_notes = order_notes = ""
     # Everything that the Verilog depends on, bar its name.
     hardware: object
     # Work per cycle at full utilisation.
@@ -114,9 +118,18 @@ class Design(ABC):
     def component(self) -> Any:
         """A new Amaranth component."""
 
-    @abstractmethod
     def explain(self) -> dict[str, Any]:
         """The design and the prediction for the config's own sizes, as `explain --json` prints them."""
+        flows = {port.name: {"kind": "streamed", "along": []} for port in self.ports}
+        return self.labels | {"candidates": [], "flows": flows, "reduction_order": [], "macs": self.macs}
+
+    def summary(self, report: dict[str, Any]) -> str:
+        """`explain`'s report as text."""
+        return f"{self.name}: {self.title}\n\n{listed(self.facts(report) | performance(report))}"
+
+    def facts(self, report: dict[str, Any]) -> dict[str, str]:
+        """The summary's lines that are particular to this kind."""
+        return {}
 
     @abstractmethod
     def picture(self) -> str:
@@ -124,10 +137,11 @@ class Design(ABC):
 
     def resolved_config(self) -> Config:
         """The config with every default and every search's result written out."""
-        return Config.model_validate(self._keys())
+        keys = self.config.model_dump(exclude=None if self.config.interface == "axi" else {"bus"})
+        return self.config.model_validate(keys | self.resolved_sections())
 
-    def _keys(self) -> dict[str, Any]:
-        return self.config.model_dump(exclude=None if self.config.interface == "axi" else {"bus"})
+    def resolved_sections(self) -> dict[str, Any]:
+        return {name: getattr(self.config, name).model_dump() for kind in self.config.kinds for name in kind.sections}
 
     @abstractmethod
     def job(self, tensors: Tensors) -> Job:
@@ -136,6 +150,10 @@ class Design(ABC):
     @abstractmethod
     def random_job(self, rng: np.random.Generator, *, vary: bool = False) -> Job:
         """Seeded data of the config's sizes or, with `vary`, of random ones."""
+
+    def small_job(self, rng: np.random.Generator) -> Job | None:
+        """For the plain testbench: a seeded job that stays small whatever sizes the config names, if there is one."""
+        return self.random_job(rng)
 
     def program_job(self, path: Path, tensors: Tensors | None, rng: np.random.Generator) -> Job:
         """A job that runs the program in this file, on `tensors` or else on seeded data."""
@@ -157,8 +175,11 @@ class Design(ABC):
         """Each change of `ttl` that a job's outputs record: its cycle and the new value."""
         return []
 
-    @abstractmethod
-    def check_simulable(self) -> None:
+    @classmethod  # noqa: B027
+    def check_early(cls, config: Config, source: str, input_file: Path | None, *, simulated: bool) -> None:
+        """If the design is slow to build, refuses first what would be too large for it."""
+
+    def check_simulable(self) -> None:  # noqa: B027
         """Refuses the config's own sizes if they are past the simulator's limits, before data is drawn."""
 
     def check_job(self, job: Job) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, LimitError
-from ropewalk.design.memory import MemoryDesign, Operand
+from ropewalk.design.memory import Operand
+from ropewalk.design.unit import Unit
 from ropewalk.dtypes import Array, Tensors
 from ropewalk.hardware.bus import MemoryTiming, Place, Traffic
 from ropewalk.system.tensors import Layout
@@ -17,7 +18,7 @@ class Emulator:
 
     def __init__(
         self,
-        units: Mapping[str, MemoryDesign],
+        units: Mapping[str, Unit],
         layout: Layout,
         inputs: Tensors,
         base: int,
@@ -29,8 +30,7 @@ class Emulator:
         self.tensors = {x.name: inputs[x.name] if x.is_input else np.zeros(x.shape, x.dtype) for x in layout.values()}
         self.written: dict[str, None] = {}
         self.traffic: list[Traffic] = []
-        # Of the first unit, which utilisation is counted on.
-        self.work = self._cycles = 0
+        self.work, self._cycles = dict.fromkeys(units, 0), 0
         # A loop may repeat a job many times.
         self._known: dict[tuple[object, ...], tuple[Traffic, int]] = {}
 
@@ -46,7 +46,7 @@ class Emulator:
             raise LimitError(
                 f"the program still starts jobs after the limit of {limits.SIM_CYCLES:,} cycles; let it end sooner"
             )
-        self.work += work if name == next(iter(self.units)) else 0
+        self.work[name] += work
         return traffic.cycles
 
     def _job(self, name: str, settings: Mapping[str, int]) -> tuple[Traffic, int]:

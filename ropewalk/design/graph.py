@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partialmethod
+from typing import Any
 
 import numpy as np
 
 from ropewalk.base.errors import InputError, located
+from ropewalk.design.base import Job
+from ropewalk.design.unit import Unit
 from ropewalk.dtypes import Array, whole
 from ropewalk.hardware.bus import Place
-from ropewalk.isa.commands import require_unit
-from ropewalk.system.spec import ARRAY, ROPE, RUNS
+from ropewalk.system.spec import BARRIERS, RUNS, find_unit
 from ropewalk.system.tensors import Declared, Layout
-
-if TYPE_CHECKING:
-    from ropewalk.design.base import Job
-    from ropewalk.design.memory import MemoryDesign
 
 # Of numpy's exact test for overlap. Past it, two views are taken to overlap.
 _OVERLAP_WORK = 10_000
@@ -40,7 +38,7 @@ class Graph:
     Operations are issued in the order in which they were added.
     """
 
-    def __init__(self, units: Mapping[str, "MemoryDesign"]) -> None:
+    def __init__(self, units: Mapping[str, Unit]) -> None:
         self.units, self.tensors = units, Layout()
         self._arrays: dict[str, Array] = {}
         self._operations: list[_Operation] = []
@@ -52,15 +50,15 @@ class Graph:
         """It starts as zeros, and later operations may read it."""
         return self._array(self.tensors.declare(name, type, _shape(name, shape), is_input=False, below=None))
 
-    def array(self, tensors: Mapping[str, Array], **options: Any) -> None:
-        """A job on the array. `tensors` has the kernel's, its output too; `options` are those of the design's `job`."""
-        self._add(ARRAY, tensors, options)
+    def add(self, unit: str, tensors: Mapping[str, Array], **options: Any) -> None:
+        """A job on that unit. `tensors` has all of its tensors, the output too; `options` are those of its `job`."""
+        unit = find_unit(unit, self.units)
+        with located(f"operation {len(self._operations)}"):
+            self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
 
-    def rope(self, tensors: Mapping[str, Array], **options: Any) -> None:
-        """The same for the RoPE operator: `x`, `pos_ids`, `sin`, `cos` and `y`."""
-        self._add(ROPE, tensors, options)
+    array, rope = partialmethod(add, "array"), partialmethod(add, "rope")
 
-    def add_job(self, unit: str, job: "Job", views: Mapping[str, Array]) -> None:
+    def add_job(self, unit: str, job: Job, views: Mapping[str, Array]) -> None:
         design = self.units[unit]
         places, addresses = {}, {}
         for name, operand in design.operands(job).items():
@@ -96,11 +94,6 @@ class Graph:
         self._arrays[tensor.name] = np.zeros(tensor.shape, tensor.dtype)
         return self._arrays[tensor.name]
 
-    def _add(self, unit: str, tensors: Mapping[str, Array], options: Mapping[str, Any]) -> None:
-        require_unit(unit, self.units)
-        with located(f"operation {len(self._operations)}"):
-            self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
-
     def _find(self, name: str, view: Array) -> tuple[Declared, int]:
         backwards = any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True))
         for tensor, array in zip(self.tensors.values(), self._arrays.values(), strict=True):
@@ -109,7 +102,10 @@ class Graph:
         raise InputError(f"{name} is a copy or runs backwards; give a view of one of this graph's tensors")
 
     def _set_barriers(self, *, overlap: bool) -> None:
-        """A unit starts a job only when its last has ended. So only each other unit's latest can still be at work."""
+        """A unit starts a job only when its last has ended. So only each other unit's latest can still be at work.
+
+        Past three units, some share their barriers, which can only make a wait longer.
+        """
         latest: dict[str, _Operation] = {}
         for operation in self._operations:
             operation.holds, operation.waits = {}, set()
@@ -118,10 +114,10 @@ class Graph:
                 if earlier is None or unit == operation.unit:
                     continue
                 if not overlap or any(_overlap(earlier.writes, x) for x in (*operation.reads, operation.writes)):
-                    operation.waits.add(earlier.holds.setdefault("write", 2 * n))
+                    operation.waits.add(earlier.holds.setdefault("write", 2 * n % BARRIERS))
                     del latest[unit]
                 elif any(_overlap(x, operation.writes) for x in earlier.reads):
-                    operation.waits.add(earlier.holds.setdefault("read", 2 * n + 1))
+                    operation.waits.add(earlier.holds.setdefault("read", (2 * n + 1) % BARRIERS))
             latest[operation.unit] = operation
 
 
@@ -133,7 +129,8 @@ def _commands(operation: _Operation, staged: dict[str, Any]) -> Iterator[str]:
             staged[name] = value
             yield f"SET.{operation.unit.upper()}{'.BASE' * (name in operation.addresses)} {name}, {value}"
     waits = [f"&wait={','.join(map(str, sorted(operation.waits)))}"] if operation.waits else []
-    yield " ".join([RUNS[operation.unit], *waits, *(f"&{role}={n}" for role, n in operation.holds.items())])
+    start = RUNS.get(operation.unit, f"START.{operation.unit.upper()}")
+    yield " ".join([start, *waits, *(f"&{role}={n}" for role, n in operation.holds.items())])
 
 
 def _overlap(one: Array, other: Array) -> bool:

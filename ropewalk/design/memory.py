@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
 
@@ -14,6 +14,7 @@ from ropewalk.design.base import Design, Job
 from ropewalk.dtypes import Array, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
 from ropewalk.hardware.registers import RegisterMap
+from ropewalk.hardware.resources import Resources
 
 Places = Mapping[str, Place]
 
@@ -24,15 +25,6 @@ class Operand:
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-
-
-@dataclass(frozen=True)
-class DecodedJob:
-    """The job that a unit's registers describe. `options` are for the design's `job`."""
-
-    operands: dict[str, Operand]
-    places: Places
-    options: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -64,16 +56,21 @@ class MemoryDesign(Design):
     def check_job(self, job: Job) -> None:
         limits.check("the number of cycles to simulate", job.predicted_cycles, limits.SIM_CYCLES)
 
-    @abstractmethod
-    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]: ...
+    def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
+        job = self.blank_job()
+        traffic = self.predict(job, self.places(job), timing)
+        facts = {"bus": asdict(self.bus), "estimated_resources": self.cost()._asdict()}
+        facts |= timing.report | asdict(traffic)
+        return super().explain() | facts | {"utilization": job.work / max(self.macs * traffic.cycles, 1)}
 
     @abstractmethod
     def engine(self) -> Any:
         """A new `rtl.control.engine.Engine`."""
 
-    @abstractmethod
     def operands(self, job: Job) -> dict[str, Operand]:
         """Every tensor that the job reads or writes, by name. It needs none of the job's data."""
+        inputs = {name: Operand(values.shape, values.dtype) for name, values in job.inputs.items()}
+        return inputs | {self.output.tensor: Operand(job.output_shape, self.output.type.storage)}
 
     def contents(self, job: Job) -> Tensors:
         """What memory must hold before the job: the output too, but only if the job reads it or skips part of it."""
@@ -91,12 +88,12 @@ class MemoryDesign(Design):
         return dense_places(self.operands(job))
 
     def blank_job(self) -> Job:
-        """For a unit: the config's sizes, with zeros that take no memory. That is enough to predict from."""
-        raise InputError(f"{self.name} is no unit of a system")
+        """A job of the config's sizes, to predict from. Its data does not matter."""
+        return self.random_job(np.random.default_rng(0))
 
-    def decode(self, settings: Mapping[str, int]) -> DecodedJob:
-        """The inverse of `settings`, for a unit that commands can drive."""
-        raise InputError(f"{self.name} is no unit of a system")
+    @abstractmethod
+    def cost(self) -> Resources:
+        """An estimate for xc7."""
 
     @abstractmethod
     def settings(self, job: Job, places: Places) -> dict[str, int]:

@@ -16,7 +16,7 @@ from ropewalk.design.emulator import Emulator
 from ropewalk.design.graph import Graph
 from ropewalk.design.memory import Observables, Operand, Places, dense_places
 from ropewalk.design.program_values import given_values, seeded_values
-from ropewalk.design.system import MemoryOnlyJob, System
+from ropewalk.design.system import System
 from ropewalk.dtypes import Array, ElementType, Tensors, whole
 from ropewalk.hardware.bus import PAGE_BYTES, WORD_BITS, MemoryTiming, Place, Traffic
 from ropewalk.isa.assembler import Program, assemble
@@ -37,7 +37,7 @@ _PACES = (0.5, 2)
 
 
 @dataclass(eq=False)
-class ProgramJob(MemoryOnlyJob):
+class ProgramJob(Job):
     system: "ProgrammedSystem"
     program: Program
     layout: Layout
@@ -48,7 +48,7 @@ class ProgramJob(MemoryOnlyJob):
         self.command = {"program_words": len(self.program.words)}
         self._runs: dict[tuple[int, MemoryTiming], tuple[Emulator, SystemRun]] = {}
         emulator, outcome = self.emulate(PAGE_BYTES, MemoryTiming())
-        self.written, self.work = tuple(emulator.written), emulator.work
+        self.written, self.work = tuple(emulator.written), sum(emulator.work[x] for x in self.system.counted)
         self.output_shape = self.layout[self.written[-1]].shape if self.written else (0,)
         self.predicted_cycles = outcome.cycles
         if outcome.run.unwritten:
@@ -165,7 +165,7 @@ class ProgrammedSystem(System):
 
     def settings(self, job: Job, places: Places) -> dict[str, int]:
         own, base = _own(job), self._base(job, places)
-        settings = {"program_address": places[PROGRAM].address, "base_address": base} | own.command
+        settings = {"program_address": places[PROGRAM].address, "base_address": base, **own.command}
         return settings | {f"argument{n}": value for n, value in enumerate(own.arguments)}
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:

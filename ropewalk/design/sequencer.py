@@ -13,6 +13,7 @@ from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design, Job, Pin, Port
+from ropewalk.design.summary import listed, pairs, sequencer_facts
 from ropewalk.design.values import convert, require
 from ropewalk.dtypes import INT32, Array, Tensors
 from ropewalk.isa.assembler import assemble
@@ -24,7 +25,7 @@ from ropewalk.picture.sequencer import sequencer_picture
 
 _log = logging.getLogger(__name__)
 
-_RANDOM_WORDS = 1024
+_RANDOM_WORDS, _FEW_WORDS = 1024, 400
 # From the command to the last beat, besides the words loaded and the program's own cycles.
 _OVERHEAD = 1 + Delay.START_TO_ISSUE + Delay.END_TO_IDLE + Delay.TRACE_QUEUE
 
@@ -55,7 +56,19 @@ class ProgramJob(Job):
 
 
 class SequencerDesign(Design):
-    kind = "sequencer"
+    kind, title = "sequencer", "RTMQ v2 sequencer"
+    command_notes = """\
+`words` is the number of beats to take from `s_axis_program`, or 0 to run the last program again. `trace` chooses the
+beats of `m_axis_trace`: 0 only the last, 1 also each instruction that changes `ttl`, 2 every instruction.
+
+| pin | is |
+| --- | --- |
+| `ttl` | the CSR of that name, 4 cycles after the instruction that writes it |
+| `trigger` | a request on resume channel 5 at each rising edge. It may be asynchronous |
+| `halt` | stops the run while high. It may be asynchronous |
+| `running` | high while the program runs |
+| `late` | high from when a full trace has made the core wait, until the next run. That cannot happen with `trace` 0 |\
+"""
 
     def __init__(self, config: Config) -> None:
         assert config.sequencer
@@ -75,17 +88,17 @@ class SequencerDesign(Design):
         return SequencerNode(self.spec)
 
     def explain(self) -> dict[str, Any]:
-        return {
-            **self.labels,
+        return super().explain() | {
             "sequencer": asdict(self.spec),
             "costs": {"plain": 1, "paused": PAUSE_CYCLES, "jump": JUMP_CYCLES, "issue to pin": Delay.ISSUE_TO_STROBE},
-            "candidates": [],
-            "flows": {port.name: {"kind": "streamed", "along": []} for port in self.ports},
-            "reduction_order": [],
-            "macs": self.macs,
             "cycles": _OVERHEAD,
             "bottleneck": "the program",
         }
+
+    def summary(self, report: dict[str, Any]) -> str:
+        job = f"{report['cycles']} cycles, one more for each word that it loads, and its program's own"
+        facts = sequencer_facts(self.spec) | {"costs": pairs(report["costs"]), "a job": job}
+        return f"{self.name}: {self.title}\n\n{listed(facts)}"
 
     def picture(self) -> str:
         return sequencer_picture(self.name, self.spec)
@@ -116,12 +129,13 @@ class SequencerDesign(Design):
         text = random_program(Random(int(rng.integers(1 << 62))), self.spec, words)
         return ProgramJob(assemble(text, unchecked=True).words, self.spec)
 
-    def check_simulable(self) -> None:
-        """A random program is short, whatever the config's sizes."""
+    def small_job(self, rng: np.random.Generator) -> ProgramJob:
+        return self.random_job(rng, words=_FEW_WORDS)
 
     def findings(self, outputs: Tensors) -> dict[str, Any]:
         (end,) = trace_steps(outputs["trace"][-1:])
-        return {"program_cycles": end.cycle, "events": [x.name.lower() for x in Event if end.events >> x & 1]}
+        events = [x.name.lower() for x in Event if end.events >> x & 1]
+        return {"program_cycles": end.cycle, "events": events, "edges": self.edges(outputs)}
 
     def edges(self, outputs: Tensors) -> list[tuple[int, int]]:
         return [(step.cycle + Delay.ISSUE_TO_STROBE, step.ttl) for step in _pin_changes(trace_steps(outputs["trace"]))]

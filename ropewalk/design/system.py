@@ -1,22 +1,26 @@
 """An accelerator with several parts on one bus, and the one whose host drives its units through registers."""
 
 from abc import abstractmethod
+from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ropewalk.base.errors import InputError
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import Config
-from ropewalk.design import build_design
-from ropewalk.design.base import Job, Port
+from ropewalk.design import design_class
+from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.design.summary import listed, sequencer_facts
+from ropewalk.design.unit import Unit
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
+from ropewalk.hardware.resources import Resources
 from ropewalk.spacetime import bus_timing
-from ropewalk.system.spec import ARRAY, LAUNCH_CYCLES, ROPE, launch_registers
-
-_SECTIONS = {ARRAY: ("kernel", "spacetime"), ROPE: ("rope",)}
+from ropewalk.system.spec import LAUNCH_CYCLES, launch_registers
 
 
 class System(MemoryDesign):
@@ -26,49 +30,69 @@ class System(MemoryDesign):
 
     def __init__(self, config: Config) -> None:
         self.config, self.bus = config, Bus(**config.bus.model_dump())
-        self.units: dict[str, MemoryDesign] = {}
-        for name, sections in _SECTIONS.items():
-            if sections[0] in config.parts:
-                others = {key: None for key in ("kernel", "spacetime", "rope", "sequencer") if key not in sections}
-                unit = build_design(config.model_copy(update=others))
-                assert isinstance(unit, MemoryDesign)
-                self.units[name] = unit
-        self.hardware = (self.bus, config.sequencer, {name: unit.hardware for name, unit in self.units.items()})
-        # Utilisation is that of the first unit, as a rotation is no multiply-add.
-        self.macs = next((unit.macs for unit in self.units.values()), 0)
+        self.units: dict[str, Unit] = {}
+        for name, own in config.unit_configs.items():
+            with located(f"units.{name}") if config.units else nullcontext():
+                self.units[name] = design_class(own)(own)
+        # A list, as the units' order is part of the hardware.
+        self.hardware = (self.bus, config.sequencer, [(name, unit.hardware) for name, unit in self.units.items()])
+        # Kinds differ in what they count as work, so utilisation is that of the first kind.
+        kinds = {name: config.KINDS.index(unit.config.kinds[0]) for name, unit in self.units.items()}
+        self.counted = [name for name, kind in kinds.items() if kind == min(kinds.values())]
+        self.macs = sum(self.units[name].macs for name in self.counted)
         self.ports = tuple(port for unit in self.units.values() for port in unit.ports)
+        self._names = _tensor_names(self.units)
         self.input_names = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.input_names)
 
+    @classmethod
+    def check_early(cls, config: Config, source: str, input_file: Path | None, *, simulated: bool) -> None:
+        """A program has jobs of its own, and a file need not hold every unit's."""
+        for name, own in () if input_file or config.sequencer else config.unit_configs.items():
+            place = f"{source}: units.{name}" if config.units else source
+            design_class(own).check_early(own, place, None, simulated=simulated)
+
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
-        job = self.joined({name: unit.blank_job() for name, unit in self.units.items()})
         units = {name: unit.explain(timing) for name, unit in self.units.items()}
         first = next(iter(units.values()), {})
-        traffic = self.predict(job, self.places(job), timing)
-        return {
-            **self.labels,
-            **timing.report,
+        return super().explain(timing) | {
             **{key: first.get(key, []) for key in ("candidates", "reduction_order")},
             "flows": {name: flow for unit in reversed(units.values()) for name, flow in unit["flows"].items()},
             "units": units,
             "sequencer": self.config.sequencer and self.config.sequencer.model_dump(),
-            "macs": self.macs,
-            "cycles": traffic.cycles,
-            "utilization": job.work / max(self.macs * traffic.cycles, 1),
-            "bytes_read": traffic.bytes_read,
-            "bytes_written": traffic.bytes_written,
-            "bottleneck": traffic.bottleneck,
         }
+
+    def summary(self, report: dict[str, Any]) -> str:
+        parts = [unit.summary(report["units"][name]) for name, unit in self.units.items()]
+        if sequencer := self.config.sequencer:
+            parts.append(f"{self.name}: sequencer\n\n{listed(sequencer_facts(sequencer.spec))}")
+        whole = f"{self.name}: one accelerator, driven by {'a program' if sequencer else 'registers'}"
+        return "\n\n".join([*parts, f"{whole}\nall its units at once: {report['cycles']:,} cycles"])
+
+    def cost(self) -> Resources:
+        from ropewalk.spacetime.costs.system import estimate
+
+        units = [(unit.cost(), unit.registers) for unit in self.units.values()]
+        return estimate(units, self.bus, self.config.sequencer.spec if self.config.sequencer else None)
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture
 
-        units = {name: unit.macs for name, unit in self.units.items()}
+        units = [(name if self.config.units else x.title, x.macs, x.operation) for name, x in self.units.items()]
         sequencer = self.config.sequencer
         return system_picture(self.name, self.bus, units, sequencer.spec if sequencer else None)
 
-    def resolved_config(self) -> Config:
-        array = self.units.get(ARRAY)
-        return Config.model_validate(self._keys() | ({"spacetime": array.resolved_config().spacetime} if array else {}))
+    def resolved_sections(self) -> dict[str, Any]:
+        units = {name: unit.resolved_sections() for name, unit in self.units.items()}
+        return {"units": units} if self.config.units else dict(ChainMap(*units.values()))
+
+    def blank_job(self) -> Job:
+        return self.joined({name: unit.blank_job() for name, unit in self.units.items()})
+
+    def small_job(self, rng: np.random.Generator) -> Job | None:
+        """The testbench checks one output, which is the last unit's."""
+        last = next(reversed(self.units), None)
+        job = self.units[last].small_job(rng) if last else None
+        return self.joined({last: job}) if last and job else None
 
     @abstractmethod
     def joined(self, jobs: Mapping[str, Job]) -> Job:
@@ -80,7 +104,7 @@ class System(MemoryDesign):
         return self.joined({name: unit.random_job(rng, vary=vary) for name, unit in units.items()})
 
     def job(self, tensors: Tensors, **options: Any) -> Job:
-        """Runs each unit that is given tensors. `array=` and `rope=` hold the options of that unit's `job`."""
+        """Runs each unit that is given tensors. A keyword with a unit's name holds the options of its `job`."""
         if unknown := [key for key in options if key not in self.units]:
             raise InputError(
                 f"{unknown[0]} is no unit of this system, which has {', '.join(self.units) or 'none'}; "
@@ -96,11 +120,7 @@ class System(MemoryDesign):
         return self.joined(jobs)
 
     def named(self, unit: str, tensor: str) -> str:
-        """A tensor has the name that it has in its unit. Where the kernel has taken that, RoPE's is `rope_NAME`."""
-        taken = {port.tensor for port in self.units[ARRAY].ports} if unit == ROPE and ARRAY in self.units else set()
-        while tensor in taken:
-            tensor = f"{unit}_{tensor}"
-        return tensor
+        return self._names[unit, tensor]
 
     def check_simulable(self) -> None:
         for unit in self.units.values():
@@ -110,22 +130,28 @@ class System(MemoryDesign):
         return {name: unit.engine() for name, unit in self.units.items()}
 
 
-class MemoryOnlyJob(Job):
-    def beats(self, port: Port) -> int:
-        raise InputError("this job has no streams; its tensors lie in memory")
+def _tensor_names(units: Mapping[str, Unit]) -> dict[tuple[str, str], str]:
+    """A name that several units use becomes `UNIT_NAME` in each, but for the unit named `array`."""
+    own = {name: dict.fromkeys([*unit.input_names, *(x.tensor for x in unit.ports)]) for name, unit in units.items()}
+    users = Counter(tensor for tensors in own.values() for tensor in tensors)
+    names: dict[tuple[str, str], str] = {}
+    for unit, tensors in own.items():
+        for tensor in tensors:
+            name = tensor
+            while users[tensor] > 1 and unit != "array" and (name in users or name in names.values()):
+                name = f"{unit}_{name}"
+            names[unit, tensor] = name
+    return names
 
-    def order(self, port: Port) -> Array:
-        return np.zeros(self.beats(port))
 
-
-class JointJob(MemoryOnlyJob):
+class JointJob(Job):
     """A job for each of some units, which run side by side."""
 
     def __init__(self, system: "RegisterSystem", jobs: Mapping[str, Job]) -> None:
         self.jobs = jobs
         self.inputs = {system.named(unit, x): values for unit, job in jobs.items() for x, values in job.inputs.items()}
         self.command = {f"{unit}_{x}": value for unit, job in jobs.items() for x, value in job.command.items()}
-        self.work = jobs[ARRAY].work if ARRAY in jobs else 0
+        self.work = sum(job.work for unit, job in jobs.items() if unit in system.counted)
         self.predicted_cycles = max(job.predicted_cycles for job in jobs.values())
         *_, self._last = jobs.values()
         self.output_shape = self._last.output_shape
@@ -185,7 +211,7 @@ class RegisterSystem(System):
     def _own_places(self, unit: str, job: Job, places: Places) -> Places:
         return {name: places[self.named(unit, name)] for name in self.units[unit].operands(job)}
 
-    def _each(self, job: Job, ask: Callable[[MemoryDesign, Job], dict[str, Any]]) -> dict[str, Any]:
+    def _each(self, job: Job, ask: Callable[[Unit, Job], dict[str, Any]]) -> dict[str, Any]:
         """What `ask` says of the tensors of each unit's job, under the system's names."""
         assert isinstance(job, JointJob)
         return {self.named(x, name): it for x, own in job.jobs.items() for name, it in ask(self.units[x], own).items()}

@@ -10,6 +10,7 @@ from ropewalk.base.cache import digest
 from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design.array.accelerator import explained
+from ropewalk.design.kinds import parse_config
 from ropewalk.explore.network import Network
 from ropewalk.explore.search import Budget, Candidate, pareto_front, search
 from ropewalk.hardware.bus import Bus, MemoryTiming
@@ -52,7 +53,7 @@ class Exploration:
             "bus": asdict(candidate.tiling.bus),
         }
         name = f"{workload.name[: limits.NAME_LENGTH - _SUFFIX - 1]}_{digest(sections)[:_SUFFIX]}"
-        return Config.model_validate({"name": name} | sections)
+        return parse_config({"name": name} | sections)
 
     def summary(self, candidate: Candidate) -> dict[str, Any]:
         tiling = candidate.tiling

@@ -9,9 +9,9 @@ import numpy as np
 
 from ropewalk.base.errors import HardwareError, InputError, LimitError
 from ropewalk.base.toolchain import find_tool
-from ropewalk.config.loader import parse_config
 from ropewalk.config.schema import Config
 from ropewalk.design.array.accelerator import ArrayAccelerator
+from ropewalk.design.kinds import parse_config
 from ropewalk.flow.fpga.synthesis import synthesize
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming
 from ropewalk.hardware.resources import Resources

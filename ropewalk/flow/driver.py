@@ -10,6 +10,7 @@ from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.system import System
 from ropewalk.hardware.registers import Register
 from ropewalk.hardware.status import DESCRIPTIONS
+from ropewalk.system.spec import unit_tokens
 
 
 def c_header(design: MemoryDesign) -> str:
@@ -24,6 +25,7 @@ def _render(template: str, design: MemoryDesign) -> str:
     facts = {"name": design.name, "bus": design.bus, "registers": design.registers, "statuses": DESCRIPTIONS}
     if design.config.sequencer and isinstance(design, System):
         facts["units"] = {name: unit.registers for name, unit in design.units.items()}
+        facts["tokens"] = unit_tokens(design.units)
     return templates().get_template(template).render(facts)
 
 

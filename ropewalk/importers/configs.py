@@ -10,8 +10,9 @@ from typing import Any
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, ToolError, located
 from ropewalk.base.files import check_file
-from ropewalk.config.loader import module_name, parse_config
+from ropewalk.config.loader import module_name
 from ropewalk.config.schema import Config
+from ropewalk.design.kinds import parse_config
 from ropewalk.importers.loops.nest import nest_document
 
 # A config's keys, all but its name, and notes for the user.

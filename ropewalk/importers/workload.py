@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ropewalk.config.schema import BusSection, KernelSection
+from ropewalk.config.array import KernelSection
+from ropewalk.config.schema import BusSection
 
 
 @dataclass(frozen=True)

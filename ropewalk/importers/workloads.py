@@ -6,9 +6,10 @@ from typing import Any
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.loader import module_name, parse_config, read_config
+from ropewalk.config.loader import module_name, read_config
 from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.overrides import apply_overrides
+from ropewalk.design.kinds import parse_config
 from ropewalk.importers.configs import read_source
 from ropewalk.importers.huggingface.layers import read_model
 from ropewalk.importers.scalesim.topology import read_topology
@@ -46,6 +47,8 @@ def load_workload(source: str | Path, *, tokens: int | None = None, overrides: I
         document = read_config(source)
         if document.get("kernel") is not None and any(document.get(key) is not None for key in ("rope", "sequencer")):
             raise InputError("the search is for an array alone; give a copy of this config without rope and sequencer")
+        if document.get("units") is not None:
+            raise InputError("the search is for an array alone; give a config that holds one unit's kernel")
         if document.get("rope") is not None:
             raise InputError("a RoPE unit has no array to choose; give a config with a kernel")
         return _one_layer(document, overrides)

@@ -9,6 +9,7 @@ from ropewalk.picture.fabric import fabric_picture
 from ropewalk.picture.layout import Direction, Layout, Route, Side, counted, lay_out
 from ropewalk.picture.legend import draw_legend
 from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.recurrence.place import RecurrenceMapping
 
 _MOST_PES = 5
 _MOST_LANES = 4
@@ -20,7 +21,7 @@ _POSITION = Font(13, colour=MUTED)
 
 
 def array_picture(name: str, mapping: Mapping) -> str:
-    if mapping.placed:
+    if isinstance(mapping, RecurrenceMapping):
         return fabric_picture(name, mapping)
     layout, canvas = lay_out(mapping, most=_MOST_PES), Canvas()
     _Grid(canvas, layout).draw()

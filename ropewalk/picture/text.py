@@ -3,13 +3,14 @@
 from ropewalk.picture.fabric import fabric_diagram
 from ropewalk.picture.layout import INITIAL, Direction, Layout, Route, lay_out
 from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.recurrence.place import RecurrenceMapping
 
 _MOST_PES = 4
 _LINK = len(" --> ")
 
 
 def diagram(mapping: Mapping) -> str:
-    if mapping.placed:
+    if isinstance(mapping, RecurrenceMapping):
         return fabric_diagram(mapping)
     layout = lay_out(mapping, most=_MOST_PES)
     return "\n".join(f"  {line}".rstrip() for line in (*_Sheet(layout).lines(), "", *_key(layout)))

@@ -11,7 +11,7 @@ from amaranth import Const, Module, Signal
 
 import ropewalk
 from ropewalk.design.base import Job, Port
-from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.design.memory import MemoryDesign, Places
 from ropewalk.dtypes import INT8, Array, Tensors
 from ropewalk.hardware.bus import Bus, MemoryTiming, Place, Traffic
 from ropewalk.hardware.registers import Register, RegisterMap, byte_register
@@ -54,17 +54,12 @@ class CopyJob(Job):
     def expected(self) -> Array:
         return self.inputs["x"]
 
-    def beats(self, port: Port) -> NoReturn:
-        raise TypeError("a copier has no streams")
-
-    order = beats
-
 
 class Copier(MemoryDesign):
     kind = "system"
 
     input_names = ("x",)
-    ports = (Port("y", "y", INT8, 1, {}, is_output=True),)
+    ports = (Port("y", "y", INT8, is_output=True),)
 
     def __init__(self, **bus: Any) -> None:
         self.config = ropewalk.parse_config({"name": "dut", "rope": {"dtype": "f16", "head_dim": 2, "lanes": 1}})
@@ -78,10 +73,10 @@ class Copier(MemoryDesign):
         self.registers = RegisterMap((*sizes, *where))
         self.hardware = (self.bus, self.registers, Path(__file__).read_text())
 
-    def explain(self, timing: object = None) -> NoReturn:
-        raise TypeError("a copier has no config to explain")
+    def picture(self) -> NoReturn:
+        raise TypeError("a copier is no product")
 
-    picture = explain
+    cost = picture
 
     def engine(self) -> CopyEngine:
         return CopyEngine(self.bus, self.registers)
@@ -91,12 +86,6 @@ class Copier(MemoryDesign):
 
     def random_job(self, rng: np.random.Generator, *, vary: bool = False) -> CopyJob:
         return CopyJob(rng.integers(-128, 128, (rng.integers(1, 5) if vary else 3, 128), np.int8))
-
-    def check_simulable(self) -> None:
-        pass
-
-    def operands(self, job: Job) -> dict[str, Operand]:
-        return dict.fromkeys("xy", Operand(job.output_shape, INT8.storage))
 
     def settings(self, job: Job, places: Places) -> dict[str, int]:
         settings = dict(zip(("rows", "n"), job.output_shape, strict=True))

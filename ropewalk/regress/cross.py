@@ -16,7 +16,7 @@ from ropewalk.base.toolchain import find_tool
 from ropewalk.design import load_design
 from ropewalk.design.base import Design
 from ropewalk.flow import emit
-from ropewalk.regress.draws import Keys, random_array, random_recurrence, random_rope
+from ropewalk.regress.draws import Keys, random_array, random_recurrence, random_rope, random_system
 from ropewalk.regress.scenarios import mistimed
 
 _KINDS: dict[str, Callable[[int], Keys]] = {
@@ -25,10 +25,11 @@ _KINDS: dict[str, Callable[[int], Keys]] = {
     "recurrence": random_recurrence,
     "array_axi": partial(random_array, axi=True),
     "rope_axi": partial(random_rope, axi=True),
+    "system": random_system,
 }
-# The three lengths share no factor, so every 105 cases hold each combination. Sums of products vary the most, and
+# The three lengths share no factor, so every 120 cases hold each combination. Sums of products vary the most, and
 # Verilator's builds take the longest.
-_TURNS = ("array", "rope", "array", "recurrence", "array_axi", "array", "rope_axi")
+_TURNS = ("array", "rope", "array", "recurrence", "array_axi", "array", "rope_axi", "system")
 _STALLS = (0, 0.3, 0, 0.1, 0.7)
 _SIMULATORS = ("icarus", "icarus", "verilator")
 _JOBS = 3
@@ -56,8 +57,9 @@ def case(seed: int, number: int) -> Case:
     options = ["--sim", simulator, "--seed", str(rng.getrandbits(16)), "--jobs", str(_JOBS)]
     if stall:
         options += ["--stall", str(stall), "--reset-at", str(rng.randint(5, 300 if "bus" in keys else 45))]
+    config, keys = ("gemm", keys) if "kernel" in keys else ("rope", {"rope": None} | keys)
     overrides = [f"{key}={json.dumps(value)}" for key, value in keys.items()]
-    return Case(f"{number}-{kind}-{simulator}-stall{stall}", "rope" if "rope" in keys else "gemm", overrides, options)
+    return Case(f"{number}-{kind}-{simulator}-stall{stall}", config, overrides, options)
 
 
 def complaint(name: str, config: str, overrides: list[str], options: list[str]) -> str | None:
@@ -70,7 +72,8 @@ def complaint(name: str, config: str, overrides: list[str], options: list[str]) 
     if not report["passed"]:
         return report["fault"] or f"{report['mismatches']} values differ from the golden model"
     late = mistimed(report["cycles"], report["predicted_cycles"], on_memory="bytes_read" in report)
-    if late and "--stall" not in options:
+    # The cycle model leaves out that units wait for each other on the bus.
+    if late and "--stall" not in options and not any(x.startswith("units=") for x in overrides):
         return late
     # A drawn body may leave a loop out on purpose, so the warning of that is noise here.
     quiet = mock.patch.object(logging.getLogger("ropewalk.design.array.stream"), "disabled", True)

@@ -1,15 +1,15 @@
-"""Seeded draws of nests, mappings, recurrences and RoPE units, each as the keys of a config."""
+"""Seeded draws of nests, mappings, recurrences, RoPE units and systems, each as the keys of a config."""
 
 import random
 from collections.abc import Sequence
 from typing import Any
 
 from ropewalk.base.errors import InputError
-from ropewalk.config.loader import parse_config
+from ropewalk.config.array import KernelSection
 from ropewalk.config.nest import build_kernel
-from ropewalk.config.schema import KernelSection
 from ropewalk.design import build_design
 from ropewalk.design.base import Design
+from ropewalk.design.kinds import parse_config
 from ropewalk.spacetime.dependence import candidates
 
 Keys = dict[str, Any]
@@ -118,6 +118,16 @@ def random_rope(seed: int, *, axi: bool = False) -> Keys:
     section |= {"lanes": rng.randint(1, 2), "cores": rng.randint(1, 2), "buffer_bytes": rng.choice([24, 64, 256])}
     bus = {"width": rng.choice([32, 64, 128]), "max_burst": rng.choice([1, 4, 256])}
     return {"rope": section, "interface": "axi", "bus": bus}
+
+
+def random_system(seed: int) -> Keys:
+    """Three to five units, driven through registers or by a program."""
+    rng = random.Random(seed)
+    draws = [rng.choice([random_array, random_array, random_rope]) for _ in range(rng.choice([3, 3, 4, 5]))]
+    units = {f"unit{n}": draw(rng.getrandbits(32), axi=True) for n, draw in enumerate(draws)}
+    buses = [(unit.pop("bus"), unit.pop("interface")) for unit in units.values()]
+    keys = {"units": units, "bus": buses[0][0] | {"width": 32}}
+    return keys | ({"sequencer": {"instructions": 2048, "registers": 64, "data": 16}} if rng.random() < 0.5 else {})
 
 
 def random_recurrence(seed: int) -> Keys:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ropewalk.config.loader import parse_config
 from ropewalk.design import build_design, load_design
 from ropewalk.design.base import Design
+from ropewalk.design.kinds import parse_config
 from ropewalk.regress import stimulus, system_stimulus
 from ropewalk.regress.copier import Copier
 from ropewalk.regress.long_program import INSTRUCTIONS

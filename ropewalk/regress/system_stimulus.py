@@ -23,7 +23,7 @@ from ropewalk.regress.scenarios import Scenario
 from ropewalk.regress.stimulus import Rng, varied
 from ropewalk.sim.memory_job import Injection
 from ropewalk.system.macros import sending
-from ropewalk.system.spec import ARRAY, BARRIERS, QUEUED_COMMANDS, ROPE
+from ropewalk.system.spec import BARRIERS, QUEUED_COMMANDS
 
 # What random programs leave out.
 _RARE_CSRS = "CHI - TIM 0\nCHI - DCA 0\nNOP P\n" + "".join(f"CSR - $02 {name}\n" for name in ("STK", "DCF", "TIM"))
@@ -37,7 +37,7 @@ def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
 
 
 def launcher(design: RegisterSystem, rng: Rng) -> Iterator[Scenario]:
-    own: dict[str, Any] = {ARRAY: stimulus.array_accelerator, ROPE: stimulus.operator}
+    own: dict[str, Any] = {"array": stimulus.array_accelerator, "rope": stimulus.operator}
     for name, unit in design.units.items():
         for scenario in own[name](unit, rng):
             yield _on_unit(design, name, scenario)
@@ -63,9 +63,9 @@ def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
     ]
     yield Scenario("every command, under stalls after a reset", written, stall=0.3, reset_at=300)
 
-    array = design.units[ARRAY]
+    array = design.units["array"]
     assert isinstance(array, ArrayAccelerator)
-    long = [design.joined({ARRAY: job}) for job in stimulus.long_jobs(array, rng)]
+    long = [design.joined({"array": job}) for job in stimulus.long_jobs(array, rng)]
     yield Scenario("long jobs under heavy stalls", long, stall=0.7)
 
     troubles = list(stimulus.bad_registers(design))
@@ -118,9 +118,9 @@ def _faulty_programs(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
     def raw(command: str, flips: int = 0) -> str:
         return "\n".join(sending(command_table().encode(command) ^ flips)) + "\n"
 
-    registers = design.units[ARRAY].registers.job
+    registers = design.units["array"].registers.job
     yield "CLO - CMD0 0x77\nCLO - CMD3 0\n", Status.BAD_COMMAND
-    yield raw("ROPE"), Status.BAD_COMMAND
+    yield from ((raw(absent), Status.BAD_COMMAND) for absent in ("ROPE", "START.U1", "SET.U1 R0, 1"))
     yield raw(f"SET.ARRAY R{len(registers)}, 1"), Status.BAD_COMMAND
     yield raw("SET.ARRAY R0, 0x100000001"), Status.BAD_PARAM
     yield raw("SET.ARRAY.BASE R2, 0xffffffff"), Status.ADDRESS_WRAPS

@@ -6,7 +6,7 @@ from functools import partial
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
-from ropewalk.config.schema import SpacetimeSection
+from ropewalk.config.array import SpacetimeSection
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist, search
 from ropewalk.spacetime.defaults import best_schedule

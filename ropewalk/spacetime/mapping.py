@@ -5,7 +5,8 @@ the job and level `len(digits)` is a single step. A *group* is a run of the inne
 visits each of its accumulators once. A *pass* is a run of the reduction digits around a group.
 """
 
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from math import prod
@@ -16,7 +17,6 @@ from ropewalk.nest.statements import Bounds, Statement
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.fabric import Fabric, Position
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd
-from ropewalk.spacetime.sum_fabric import sum_fabric
 
 
 class Cause(StrEnum):
@@ -40,21 +40,8 @@ class Hazard:
 
 
 @dataclass(frozen=True)
-class Stages:
-    """When a sum's PE acts on a token, in cycles after its operands arrive."""
-
-    factors: tuple[int, ...]  # each factor meets a multiplier
-    read: int  # the ring is read
-    inject: int  # the start of a sum replaces what was read
-    add: int
-    sum: int  # the adder's result is in its register
-    drain: int  # a held result joins the drain chain
-    leaves: int  # a sum goes to the next PE
-
-
-@dataclass(frozen=True)
-class Mapping:
-    """`loops` are those whose bounds a job's command holds."""
+class Mapping(ABC):
+    """What the arrays of both kinds of kernel have in common. `loops` are those whose bounds a job's command holds."""
 
     loops: tuple[str, ...]
     statements: tuple[Statement, ...]
@@ -68,16 +55,20 @@ class Mapping:
     output_stage: OutputStage | None = None
     bias: Flow | None = None
     scale: Flow | None = None
-    packed: bool = False  # each two SIMD lanes share a multiplier
-    # Guarded statements are not tiled, so their loops have greatest bounds, and their PEs are placed and timed in turn.
-    largest: Bounds = field(default_factory=dict)
-    placed: Fabric | None = None
-    spacing: Hazard | None = None
 
-    @cached_property
-    def fabric(self) -> Fabric:
-        """A sum's is drawn up only when it is asked for, as a search weighs thousands of mappings without it."""
-        return self.placed or sum_fabric(self)
+    @property
+    @abstractmethod
+    def fabric(self) -> Fabric: ...
+
+    @property
+    @abstractmethod
+    def exit_stage(self) -> int:
+        """When the last result leaves a PE, in cycles after its operands arrive."""
+
+    @property
+    def largest(self) -> Bounds:
+        """The greatest bound of each loop that is not tiled."""
+        return {}
 
     @property
     def output(self) -> Flow:
@@ -85,9 +76,7 @@ class Mapping:
         return self.outputs[0]
 
     def command(self, bounds: Bounds, problems: int = 1) -> dict[str, int]:
-        """Where the kernel is not tiled, the outermost of `loops` is not the kernel's, and counts whole problems."""
-        given = {self.loops[0]: problems, **bounds} if self.placed else bounds
-        return {loop: given[loop] for loop in self.loops}
+        return {loop: bounds[loop] for loop in self.loops}
 
     def offset(self, position: Position) -> int:
         """Cycles by which a PE lags the near corner."""
@@ -119,7 +108,7 @@ class Mapping:
 
     @property
     def macs(self) -> int:
-        return len(self.placed.pes) if self.placed else self.axes[0].pes * self.axes[1].pes * self.simd.lanes
+        return self.axes[0].pes * self.axes[1].pes * self.simd.lanes
 
     @property
     def drains(self) -> bool:
@@ -166,7 +155,7 @@ class Mapping:
     @property
     def step_pitches(self) -> dict[int, int]:
         """As `ring_pitches`, for the step of a problem, which guards read."""
-        return {len(self.digits) - 1: 1} if self.placed else {}
+        return {}
 
     @cached_property
     def ring_depth(self) -> int:
@@ -250,39 +239,17 @@ class Mapping:
             hazards.append(Hazard(Cause.RING, output, self.group_level, self.ring_latency))
         if self.drains:
             hazards.append(Hazard(Cause.DRAIN, output, self.pass_level, self.chain(self.output) * self.group_size))
-        return tuple(hazard for hazard in (*hazards, self.spacing) if hazard and hazard.min_steps > 1)
-
-    @cached_property
-    def stages(self) -> Stages:
-        element = self.output.type
-        factors, product, ready = [0], self.operands[0].type, 0
-        for factor in self.operands[1:]:
-            factors.append(ready)
-            ready += latency.multiply(product, factor.type)
-            product = element
-        add = ready + latency.tree(element, self.tree_terms)
-        total = add + latency.add(element)
-        drain = total + (self.group_size > 1)
-        return Stages(
-            factors=tuple(factors),
-            read=add - max(self.store_latency - 1, 0),
-            inject=add - min(self.store_latency, 1),
-            add=add,
-            sum=total,
-            drain=drain,
-            leaves=drain + 1 if self.drains else total,
-        )
+        return tuple(hazard for hazard in hazards if hazard.min_steps > 1)
 
     @property
     def skew(self) -> int:
         """Cycles by which the farthest PE lags the near corner."""
-        return max(map(self.offset, self.placed.pes if self.placed else [(self.axes[0].pes - 1, self.axes[1].pes - 1)]))
+        return self.offset((self.axes[0].pes - 1, self.axes[1].pes - 1))
 
     @cached_property
     def grid_transit(self) -> int:
         """From the issue of a token to the exit of its results from the grid."""
-        leaves = max(x.stage for x in self.placed.exits) if self.placed else self.stages.leaves
-        return latency.ENTRY + self.skew + leaves
+        return latency.ENTRY + self.skew + self.exit_stage
 
     @property
     def transit(self) -> int:

@@ -11,6 +11,7 @@ from ropewalk.spacetime.dependence import presets
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Cause, Mapping
 from ropewalk.spacetime.recurrence.choice import legal_arrays
+from ropewalk.spacetime.recurrence.place import RecurrenceMapping
 from ropewalk.spacetime.recurrence.report import details, inner_flows, units
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 
@@ -21,7 +22,7 @@ def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, An
         "loops": dict(kernel.loops),
         "candidates": [
             {"preset": name, "space": list(x.space), "flows": flows(x)}
-            | ({"pes": x.macs} | units(x) if x.placed else {})
+            | ({"pes": x.macs} | units(x) if isinstance(x, RecurrenceMapping) else {})
             for name, x in _legal(kernel).items()
         ],
         "preset": next(name for name, loops in presets(kernel).items() if set(loops) == set(schedule.space)),
@@ -61,7 +62,7 @@ def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
 
 def flows(mapping: Mapping) -> dict[str, dict[str, Any]]:
     operands, outputs = ({x.name: _describe(mapping, x) for x in side} for side in (mapping.operands, mapping.outputs))
-    return operands | (inner_flows(mapping) if mapping.placed else {}) | outputs
+    return operands | (inner_flows(mapping) if isinstance(mapping, RecurrenceMapping) else {}) | outputs
 
 
 def output_stage(mapping: Mapping) -> dict[str, Any]:
@@ -129,7 +130,11 @@ def _grid(schedule: Schedule) -> str:
 
 def _describe(mapping: Mapping, flow: Flow) -> dict[str, Any]:
     ignored = [loop for loop in mapping.space if not flow.access.uses(loop)]
-    along = [loop for loop in [mapping.axes[flow.along].loop] if loop] if mapping.placed else ignored
+    along = (
+        [loop for loop in [mapping.axes[flow.along].loop] if loop]
+        if isinstance(mapping, RecurrenceMapping)
+        else ignored
+    )
     if flow.movement is Movement.COLLECTED:
         return {"kind": "drained", "along": along, "text": f"leaves along {along[0]}" if along else "leaves each PE"}
     if flow.movement in (Movement.RESIDENT, Movement.DRAINED):

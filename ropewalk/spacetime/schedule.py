@@ -10,6 +10,7 @@ from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_n
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.packing import paired
 from ropewalk.spacetime.recurrence.place import place
+from ropewalk.spacetime.sum_mapping import SumMapping
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
     factors = tuple(flow(next(names), access) for access in kernel.statement.factors)
     operands = (kernel.stage.bias, kernel.stage.scale) if kernel.stage else (None, None)
     bias, scale = (flow(next(names), access, with_output=True) if access else None for access in operands)
-    return Mapping(
+    return SumMapping(
         loops=tuple(kernel.loops),
         statements=kernel.statements,
         axes=grid,

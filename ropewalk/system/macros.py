@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 
 from ropewalk.base.errors import InputError
 from ropewalk.hardware.registers import RegisterMap
-from ropewalk.isa.commands import command_table, require_unit
+from ropewalk.isa.commands import command_table
 from ropewalk.isa.instruction import WORD_MASK
 from ropewalk.isa.machine import WORD_BITS, Resume
 from ropewalk.isa.source import quoted
-from ropewalk.system.spec import COMMAND_CSRS, RUNS
+from ropewalk.system.spec import COMMAND_CSRS, MODIFIERS, RUNS, find_unit, unit_tokens
 from ropewalk.system.tensors import Layout
 
 _COMMAND = re.compile(r"((?:@\S+\s+)?[\w.]+)([^&;]*)(.*)", re.S)
 _SET_OPERANDS = re.compile(r"\s*(\w+)\s*,\s*(?:([A-Za-z_]\w*)\s*(?:([+-])\s*(\w{1,30}))?|(\S+))\s*")
+_OWN_COMMANDS = {run: unit.upper() for unit, run in RUNS.items()}
 # What `AMK` loads in one instruction.
 _SMALL = range(128)
 
@@ -39,13 +40,25 @@ class SystemMacros:
         head, operands, controls = found[1].upper(), found[2], found[3].lower()
         if "$" in operands:
             raise InputError("CMD takes only constants; step a register with SET.ADD, or write a value to CMD1")
-        name, *tokens = head.split()[-1].split(".")
-        unit = next((x for x, run in RUNS.items() if name == run or x.upper() in tokens), None)
-        if unit and self.units is not None:
-            require_unit(unit, self.units)
-        if name == "SET" and unit and (parts := _SET_OPERANDS.fullmatch(operands)):
-            operands = f" R{self._register(unit, parts[1])}, {parts[5] or self._offset(*parts.group(2, 3, 4))} "
-        return command_table().encode(head + operands + controls)
+        *predicate, mnemonic = head.split()
+        name, *tokens = mnemonic.split(".")
+        if name in RUNS.values():
+            name, tokens = "START", [_OWN_COMMANDS[name], *tokens]
+        unit = next((x for x in tokens if x not in MODIFIERS), None) if name in ("SET", "START") else None
+        if unit is None and name in ("SET", "START") and self.units and "array" not in self.units:
+            raise InputError(f"name a unit, as in {name}.{next(iter(self.units)).upper()}")
+        if unit:
+            tokens.remove(token := unit)
+            if self.units is not None:
+                unit = find_unit(unit, self.units)
+                token = unit_tokens(self.units)[unit]
+            elif token.lower() not in RUNS and not re.fullmatch(r"U[0-9]", token):
+                raise InputError(f"only its design tells which unit {quoted(token)} is; give --config")
+            if name == "SET" and (parts := _SET_OPERANDS.fullmatch(operands)):
+                operands = f" R{self._register(unit, parts[1])}, {parts[5] or self._offset(*parts.group(2, 3, 4))} "
+            own = RUNS.get(token.lower()) if name == "START" else None
+            name, tokens = (own, tokens) if own else (name, [token, *tokens])
+        return command_table().encode(" ".join([*predicate, ".".join([name, *tokens])]) + operands + controls)
 
     def _register(self, unit: str, text: str) -> int:
         names = [x.name for x in self.units[unit].job] if self.units else []
@@ -54,7 +67,7 @@ class SystemMacros:
         if re.fullmatch(r"[rR][0-9]{1,3}", text) and (not names or int(text[1:]) < len(names)):
             return int(text[1:])
         known = f"its registers are {', '.join(names)}" if names else "write R and its number, or give --config"
-        raise InputError(f"the {unit} unit has no register {quoted(text)}; {known}")
+        raise InputError(f"the {unit.lower()} unit has no register {quoted(text)}; {known}")
 
     def _offset(self, name: str, sign: str | None, number: str | None) -> int:
         if name not in self.tensors:

@@ -1,16 +1,20 @@
 """The registers of an accelerator with several parts, and the depths and delays of its commands."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from ropewalk.hardware.bus import Bus
-from ropewalk.hardware.registers import Register, RegisterMap, byte_register
+from ropewalk.base.errors import InputError
+from ropewalk.base.limits import NAME_LENGTH
+from ropewalk.hardware.bus import REGISTER_ADDRESS_BITS, Bus
+from ropewalk.hardware.registers import JOB_OFFSET, WORD_BYTES, Register, RegisterMap, byte_register
 from ropewalk.hardware.status import Status
 from ropewalk.isa.machine import Event, SequencerSpec
 
-ARRAY, ROPE = "array", "rope"
-# The command that runs a job on each unit.
-RUNS = {ARRAY: "MMA", ROPE: "ROPE"}
+# Units of these names have commands of their own, in place of `START`.
+RUNS = {"array": "MMA", "rope": "ROPE"}
+# The modifiers of `SET` that are not units.
+MODIFIERS = ("ADD", "BASE")
 ARGUMENTS = 4
 BARRIERS = 6
 PREDICATES = 7
@@ -30,11 +34,28 @@ DISPATCH_CYCLES = 5
 LAUNCH_CYCLES = 8
 
 
+def unit_tokens(units: Iterable[str]) -> dict[str, str]:
+    """The modifier by which the command table knows each unit."""
+    return {name: name.upper() if name.lower() in RUNS else f"U{n}" for n, name in enumerate(units)}
+
+
+def find_unit(name: str, units: Iterable[str]) -> str:
+    """Commands ignore case."""
+    if found := [unit for unit in units if unit.upper() == name.upper()]:
+        return found[0]
+    raise InputError(f"this design has no {name.lower()[:NAME_LENGTH]} unit; it has {', '.join(units) or 'none'}")
+
+
 def launch_registers(units: Mapping[str, RegisterMap]) -> RegisterMap:
     """For a host that drives the units itself."""
     choice = Register("units", "a bit for each unit to run", allowed=range(1, 1 << len(units)), flags=tuple(units))
     theirs = (replace(x, name=f"{unit}_{x.name}", unit=unit) for unit, own in units.items() for x in own.job)
-    return RegisterMap((choice, *theirs))
+    registers = RegisterMap((choice, *theirs))
+    if twice := [name for name, count in Counter(x.name for x in registers.all).items() if count > 1]:
+        raise InputError(f"units: two registers would be named {twice[0]}; rename a unit")
+    if JOB_OFFSET + WORD_BYTES * sum(x.words for x in registers.job) > 1 << REGISTER_ADDRESS_BITS:
+        raise InputError("units: their registers need more than 4 KiB of addresses; use fewer, or add sequencer: {}")
+    return registers
 
 
 def program_registers(bus: Bus, spec: SequencerSpec) -> RegisterMap:

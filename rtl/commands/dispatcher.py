@@ -15,7 +15,7 @@ from ropewalk.rtl.commands.decoder import Decoder
 from ropewalk.rtl.commands.staging import Staging
 from ropewalk.rtl.control.engine import STATUS_BITS, control
 from ropewalk.rtl.pipeline import delay
-from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, RUNS, VALUE_BITS
+from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, RUNS, VALUE_BITS, unit_tokens
 
 # A command, and the predicates as they were when it was sent.
 ISSUED = data.StructLayout({"word": COMMAND_BITS, "predicates": PREDICATES})
@@ -29,7 +29,7 @@ class Dispatcher(wiring.Component):
     """
 
     def __init__(self, units: Mapping[str, RegisterMap]) -> None:
-        self.units = units
+        self.units, self.tokens = units, unit_tokens(units)
         super().__init__(
             {
                 "i": In(stream.Signature(ISSUED)),
@@ -39,8 +39,9 @@ class Dispatcher(wiring.Component):
                 "retired": Out(1),
                 "fault": Out(STATUS_BITS),
             }
-            | {name: Out(control(registers)) for name, registers in units.items()}
+            | {f"unit_{name}": Out(control(registers)) for name, registers in units.items()}
         )
+        self.ports = {name: getattr(self, f"unit_{name}") for name in units}
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -51,8 +52,10 @@ class Dispatcher(wiring.Component):
 
         age = Signal(range(DISPATCH_CYCLES + 1))
         stall = Signal.like(command.stall)
-        runs = {name: enabled & command.name[RUNS[name]] for name in self.units}
-        unit_busy = Cat(run & getattr(self, name).busy for name, run in runs.items()).any()
+        starts = {token: command.name.START & command.token[token] for token in self.tokens.values()}
+        starts |= {name.upper(): command.name[run] for name, run in RUNS.items()}
+        runs = {name: enabled & starts[token] for name, token in self.tokens.items()}
+        unit_busy = Cat(run & self.ports[name].busy for name, run in runs.items()).any()
         error = self._set_registers(m, command, enabled, runs)
         m.d.comb += [
             decoder.i.eq(self.i.payload.word),
@@ -81,7 +84,7 @@ class Dispatcher(wiring.Component):
         words: Value = Const(0)
         for name, registers in self.units.items():
             m.submodules[f"{name}_staging"] = staging = Staging(registers, number_bits=len(command.operand0))
-            port, named = getattr(self, name), command.token[name.upper()]
+            port, named = self.ports[name], command.token[self.tokens[name]]
             m.d.comb += [
                 staging.number.eq(command.operand0),
                 staging.value.eq(total),
@@ -94,7 +97,7 @@ class Dispatcher(wiring.Component):
             words |= Mux(named, staging.words, 0)
         m.d.sync += addend.eq(Mux(command.token.BASE, self.base, Mux(command.token.ADD, current, 0)))
 
-        absent = Cat(command.name[run] for name, run in RUNS.items() if name not in self.units).any()
+        absent = Cat(command.name[run] for run in ("START", *RUNS.values())).any() & ~Cat(*runs.values()).any()
         unnamed_barrier = (command.r_bar == BARRIERS) | (command.w_bar == BARRIERS)
         illegal = ~command.legal | unnamed_barrier | (enabled & (absent | (command.name.SET & (words == 0))))
         # ADD may count down, so only BASE's carry is an overflow.
@@ -107,7 +110,7 @@ class Dispatcher(wiring.Component):
         """A unit runs one job at a time, so a barrier needs no count: it is held while any unit holds it."""
         held: Value = Const(0)
         for name, run in runs.items():
-            port = getattr(self, name)
+            port = self.ports[name]
             for role, number, holds in (("read", command.r_bar, port.reading), ("write", command.w_bar, port.busy)):
                 barrier = Signal(BARRIERS, name=f"{name}_{role}_barrier", reset_less=True)
                 with m.If(self.retired & run):

@@ -21,16 +21,16 @@ from ropewalk.system.spec import ARGUMENTS, COMMAND_CSRS, FAULTS, QUEUED_COMMAND
 
 
 class ProgramEngine(Engine):
-    """reads -> Loader -> Sequencer -> Queue -> Dispatcher -> followers
+    """reads -> Loader -> Sequencer -> Queue -> Dispatcher -> units
 
     It has finished when the program has ended and its last command is carried out.
     """
 
-    def __init__(self, bus: Bus, spec: SequencerSpec, followers: Mapping[str, Engine]) -> None:
+    def __init__(self, bus: Bus, spec: SequencerSpec, units: Mapping[str, Engine]) -> None:
         self.spec = spec
         read = run_layout(bus, longest=WORD_BYTES * spec.instructions)
         pins = {"ttl": Out(spec.ttl_pins), "trigger": In(1)}
-        super().__init__(bus, program_registers(bus, spec), read=read, followers=followers, pins=pins)
+        super().__init__(bus, program_registers(bus, spec), read=read, units=units, pins=pins)
         last = (self.job.program_words - 1)[: len(self.job.program_words)]
         self.spans = [Span(self.job.program_address, WORD_BYTES, [(last, Value.cast(WORD_BYTES))])]
 
@@ -39,11 +39,11 @@ class ProgramEngine(Engine):
         job, results = self.job, self.results
         m.submodules.loader = loader = Loader(self.bus, self.read_run)
         m.submodules.sequencer = core = Sequencer(self.spec, SYSTEM_CSRS)
-        m.submodules.dispatcher = dispatcher = Dispatcher({name: x.registers for name, x in self.followers.items()})
+        m.submodules.dispatcher = dispatcher = Dispatcher({name: x.registers for name, x in self.units.items()})
         wiring.connect(m, loader.reads, wiring.flipped(self.reads))
         wiring.connect(m, loader.o, core.program)
-        for name in self.followers:
-            wiring.connect(m, getattr(dispatcher, name), wiring.flipped(getattr(self, name)))
+        for name in self.units:
+            wiring.connect(m, dispatcher.ports[name], wiring.flipped(self.ports[name]))
         m.d.comb += [
             loader.start.eq(self.start),
             loader.address.eq(job.program_address),
@@ -61,7 +61,7 @@ class ProgramEngine(Engine):
 
         commands, working = (Signal(len(results.commands), name=name) for name in ("commands", "busy_cycles"))
         m.d.sync += commands.eq(commands + dispatcher.retired)
-        m.d.sync += working.eq(working + Cat(getattr(self, name).busy for name in self.followers).any())
+        m.d.sync += working.eq(working + Cat(port.busy for port in self.ports.values()).any())
         m.d.comb += [results.commands.eq(commands), results.busy_cycles.eq(working)]
 
         began = Signal()

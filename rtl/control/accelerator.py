@@ -15,7 +15,7 @@ from ropewalk.rtl.pipeline import delay
 
 
 class Accelerator(wiring.Component):
-    """The host's job runs on the engine, which may start jobs on its `followers`. A fault in one stops them all."""
+    """The host's job runs on the engine, which may start jobs on its `units`. A fault in one stops them all."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -30,7 +30,7 @@ class Accelerator(wiring.Component):
         wiring.connect(m, registers.control, lead.control)
         m.d.comb += [self.irq.eq(registers.irq), registers.ends.eq(lead.ends)]
 
-        units = [lead, *self._followers(m, lead, registers.stop)]
+        units = [lead, *self._units(m, lead, registers.stop)]
         share_reads(m, [unit.reader for unit in units if unit.reader is not None], self.m_axi)
         share_writes(m, [unit.writer for unit in units if unit.writer is not None], self.m_axi)
 
@@ -44,20 +44,20 @@ class Accelerator(wiring.Component):
             m.d.comb += outer.eq(registers.results[name]) if pin.flow == Out else getattr(self.engine, name).eq(outer)
         return m
 
-    def _followers(self, m: Module, lead: Unit, stop: Signal) -> list[Unit]:
-        followers = {name: Unit(engine) for name, engine in self.engine.followers.items()}
-        for name, unit in followers.items():
-            m.submodules[name] = unit
-            port = getattr(self.engine, name)
+    def _units(self, m: Module, lead: Unit, stop: Signal) -> list[Unit]:
+        units = {name: Unit(engine) for name, engine in self.engine.units.items()}
+        for name, unit in units.items():
+            m.submodules[f"unit_{name}"] = unit
+            port = self.engine.ports[name]
             m.d.comb += [unit.control.job.eq(port.job), unit.control.start.eq(port.start & ~lead.aborted)]
             m.d.comb += [port.busy.eq(unit.control.busy), port.reading.eq(unit.control.reading)]
             m.d.comb += unit.fault.eq(Mux(lead.aborted, Status.STOPPED, 0))
 
         failure = Signal(STATUS_BITS)
         # A status may come only as its job ends.
-        lately = [delay(m, unit.control.busy, 1, f"{name}_was_busy", reset=True) for name, unit in followers.items()]
-        statuses = (Mux(x, unit.control.status, 0) for x, unit in zip(lately, followers.values(), strict=True))
+        lately = [delay(m, unit.control.busy, 1, f"{name}_was_busy", reset=True) for name, unit in units.items()]
+        statuses = (Mux(x, unit.control.status, 0) for x, unit in zip(lately, units.values(), strict=True))
         m.d.sync += failure.eq(first_status(*statuses, Const(0)))
         m.d.comb += lead.fault.eq(first_status(failure, Mux(stop, Status.STOPPED, 0)))
-        m.d.comb += lead.held.eq(Cat(*lately, *(unit.control.busy for unit in followers.values())).any())
-        return list(followers.values())
+        m.d.comb += lead.held.eq(Cat(*lately, *(unit.control.busy for unit in units.values())).any())
+        return list(units.values())

@@ -50,7 +50,7 @@ class Engine(wiring.Component):
     it is then `aborted` until the bus is quiet.
     `finished` rises once the last run is written to `writes.runs`, or later; `fetched` may rise once the last is read.
 
-    It has a `control` port by the name of each of its `followers`. An output among its `pins` is also a result.
+    It starts jobs on its `units` through `ports`, a `control` for each. An output among its `pins` is also a result.
     """
 
     def __init__(
@@ -60,11 +60,11 @@ class Engine(wiring.Component):
         *,
         read: data.StructLayout | None = None,
         write: data.StructLayout | None = None,
-        followers: Mapping[str, "Engine"] | None = None,
+        units: Mapping[str, "Engine"] | None = None,
         pins: Mapping[str, wiring.Member] | None = None,
     ) -> None:
         self.bus, self.registers, self.read_run, self.write_run = bus, registers, read, write
-        self.followers, self.pins = dict(followers or {}), dict(pins or {})
+        self.units, self.pins = dict(units or {}), dict(pins or {})
         super().__init__(
             {
                 "job": In(job_layout(registers)),
@@ -78,8 +78,9 @@ class Engine(wiring.Component):
             }
             | ({} if read is None else {"reads": Out(reads(bus, read))})
             | ({} if write is None else {"writes": Out(writes(bus, write))})
-            | {name: Out(control(engine.registers)) for name, engine in self.followers.items()}
+            | {f"unit_{name}": Out(control(engine.registers)) for name, engine in self.units.items()}
             | {name: pin for name, pin in self.pins.items() if pin.flow == In}
         )
+        self.ports = {name: getattr(self, f"unit_{name}") for name in self.units}
         # Every tensor that a job touches. A subclass lists them when it is constructed.
         self.spans: list[Span] = []

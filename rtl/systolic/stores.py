@@ -51,7 +51,7 @@ class Ring(wiring.Component):
     """Returns sums from the last adder to the first, `latency` cycles later at the soonest.
 
     `write` goes with `i`; `read_address` and then `first`, which puts `initial` in place of the stored
-    sum, go at the stages that `Mapping.stages` gives. With no latency, the adder's register is the store.
+    sum, go at the stages that `SumMapping.stages` gives. With no latency, the adder's register is the store.
     """
 
     def __init__(self, width: int, *, depth: int, latency: int) -> None:

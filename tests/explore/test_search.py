@@ -8,7 +8,8 @@ from support import CONV, CONV_TYPES, INT8, MATMUL
 
 import ropewalk
 from ropewalk import InputError
-from ropewalk.config.schema import BusSection, KernelSection
+from ropewalk.config.array import KernelSection
+from ropewalk.config.schema import BusSection
 from ropewalk.explore.network import Network
 from ropewalk.explore.screening import Screening
 from ropewalk.hardware.bus import Bus

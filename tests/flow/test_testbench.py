@@ -12,7 +12,6 @@ import ropewalk
 from ropewalk.base import limits
 from ropewalk.flow.emit import describe
 from ropewalk.flow.project import testbench
-from ropewalk.flow.project.small_job import small_job
 
 HUGE = dict.fromkeys("ijk", limits.BOUND)
 WIDE_PES = {"simd": {"k": 64}, "latency": {"j": 512}, "order": ["i", "j", "k"]}
@@ -124,7 +123,7 @@ def test_its_job_is_small_whatever_the_sizes(kind):
 
 
 def test_its_job_reaches_every_pe_of_the_largest_grid():
-    assert small_job(LARGE["64x64"](), np.random.default_rng(0)).command == {"i": 65, "j": 65, "k": 5}
+    assert LARGE["64x64"]().small_job(np.random.default_rng(0)).command == {"i": 65, "j": 65, "k": 5}
 
 
 def test_a_design_with_no_small_job_is_emitted_without_one(tmp_path, caplog):

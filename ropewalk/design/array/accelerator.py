@@ -1,7 +1,7 @@
 """An array with `interface: axi`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -11,9 +11,11 @@ from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob
 from ropewalk.design.array.stream import ArrayDesign
 from ropewalk.design.base import Job
-from ropewalk.design.memory import DecodedJob, MemoryDesign, Operand, Places, dense_places
+from ropewalk.design.memory import Operand, Places, dense_places
+from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.dtypes import Array, Tensors
-from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Place, Traffic
+from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
+from ropewalk.hardware.resources import Resources
 from ropewalk.models.nest import parallel_indices
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.choice import Goal
@@ -25,10 +27,12 @@ from ropewalk.spacetime.tiles.tiling import Tiling, tile_kernel
 from ropewalk.spacetime.tiles.timing import predict_traffic, tiling_cost
 
 
-class ArrayAccelerator(MemoryDesign, ArrayDesign):
+class ArrayAccelerator(Unit, ArrayDesign):
+    picture = ArrayDesign.picture
+
     def __init__(self, config: Config) -> None:
-        self.bus = Bus(**config.bus.model_dump())
-        super().__init__(config)
+        Unit.__init__(self, config)
+        ArrayDesign.__init__(self, config)
         self.hardware = self.tiling = self._tiling(self.schedule)
         self.registers = array_registers(self.tiling)
 
@@ -38,26 +42,21 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
         return ArrayEngine(self.tiling)
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
-        report = ArrayDesign.explain(self) | timing.report
-        traffic = explained(dense_traffic(self.kernel, self.tiling, timing), self.kernel, self.tiling)
+        report = super().explain(timing)
+        report["cycles_spent"]["memory"] = max(report["cycles"] - sum(report["cycles_spent"].values()), 0)
         memories = {
             x.flow.name: {"box": list(x.extents), "banks": x.banks, "bytes": 2 * x.half * x.flow.type.bits // 8}
             for x in self.tiling.memories
         }
-        return (
-            report
-            | asdict(traffic)
-            | {
-                "cycles_spent": report["cycles_spent"] | {"memory": max(traffic.cycles - report["cycles"], 0)},
-                "utilization": self.kernel.iterations / (self.macs * traffic.cycles),
-                "bus": asdict(self.bus),
-                "tile_memories": memories,
-                "on_chip_bytes": self.tiling.on_chip_bytes,
-            }
-        )
+        return report | {"tile_memories": memories, "on_chip_bytes": self.tiling.on_chip_bytes}
+
+    def cost(self) -> Resources:
+        from ropewalk.spacetime.costs.array import estimate
+
+        return estimate(self.tiling)
 
     def blank_job(self) -> ArrayJob:
-        job, operands = self.empty_job({}, {}), _operands(self.kernel)
+        job, operands = self._job(self.kernel), _operands(self.kernel)
         job.inputs = {x: np.broadcast_to(np.zeros((), operands[x].dtype), operands[x].shape) for x in self.input_names}
         return job
 
@@ -107,7 +106,6 @@ class ArrayAccelerator(MemoryDesign, ArrayDesign):
         return explained(predict_traffic(kernel, self.tiling, places, timing), kernel, self.tiling)
 
     def _goal(self) -> Goal:
-        assert self.config.spacetime
         budget = self.config.spacetime.on_chip_bytes
 
         def cycles(_: Schedule, tiling: Tiling) -> int:

@@ -1,17 +1,21 @@
 """A systolic array on streams."""
 
 import logging
+from copy import copy
 from dataclasses import asdict, replace
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ropewalk.base import limits
+from ropewalk.base.errors import located
 from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob, random_inputs
-from ropewalk.design.array.sizes import Shape, batch_of, bounds_from, check_shape, resized
+from ropewalk.design.array.sizes import Shape, batch_of, bounds_from, check_for_any_mapping, check_shape, resized
+from ropewalk.design.array.small_job import small_kernel
 from ropewalk.design.base import Design, Job, Port
 from ropewalk.design.values import convert, require
 from ropewalk.dtypes import Tensors
@@ -19,21 +23,47 @@ from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Bounds
 from ropewalk.spacetime import streams
 from ropewalk.spacetime.choice import Goal, choose_schedule
+from ropewalk.spacetime.dependence import check_uniform
 from ropewalk.spacetime.flows import Flow
+from ropewalk.spacetime.recurrence.place import RecurrenceMapping
 from ropewalk.spacetime.report import report, spacetime_keys, why_chosen
 from ropewalk.spacetime.schedule import map_kernel
 
 _log = logging.getLogger(__name__)
 
+_NOTES = {
+    "sum": (
+        f"Each field is the bound of that loop, from 1 to {limits.BOUND}.",
+        """\
+A stream's table is a nest of counters, outermost first: those of the beats, then those of the elements in a beat,
+from the low bits. Each starts at 0, and a loop's index is the sum of its counters times their steps. A counter that
+stops at the bound ends as soon as that index would reach the loop's bound.
+
+An element whose index is past a bound is padding: any value will do in an input, and none is promised in the output.
+Send 0 for an element that lies outside its tensor's shape.""",
+    ),
+    "recurrence": (
+        f"The number of problems runs from 1 to {limits.BOUND}. "
+        "The other field is the bound of the loop that is time, from 1 to the config's.",
+        """\
+Every stream has one beat for each step of each problem. A lane with no element in that step is padding: any value will
+do in an input, and none is promised in an output. For a smaller problem, use the first lanes.""",
+    ),
+}
+
 
 class ArrayDesign(Design):
+    title, operation = "array", "multiply-add"
+
     def __init__(self, config: Config) -> None:
-        assert config.kernel and config.spacetime
         self.config = config
         self.kernel = build_kernel(config.kernel)
         self.kind = "sum" if self.kernel.is_sum else "recurrence"
+        self.command_notes, self.order_notes = _NOTES[self.kind]
         if config.interface == "axi":
             require_sum(self.kernel, "so it has only interface: stream")
+        elif config.spacetime.on_chip_bytes:
+            _log.warning("ignoring spacetime.on_chip_bytes: this design has streams; for tiles, set interface: axi")
         for loop in self.kernel.reduction_loops:
             if not any(access.uses(loop) for access in self.kernel.accesses):
                 _log.warning("kernel.body: no subscript has %s, so each term is added once for every value of it", loop)
@@ -54,25 +84,28 @@ class ArrayDesign(Design):
 
     def explain(self) -> dict[str, Any]:
         section = self.config.kernel
-        assert section
         body = (
             {"body": str(self.kernel.statement)}
             if self.kernel.is_sum
             else section.model_dump(include={"body", "domain"})
         )
         result = self.labels | body | report(self.kernel, self.schedule, self.mapping)
-        if self.config.spacetime and self.config.spacetime.auto:
+        if self.config.spacetime.auto:
             result["why"] = why_chosen(self.kernel, self.config.spacetime.auto.pes, self._finalists)
         return result
+
+    def summary(self, report: dict[str, Any]) -> str:
+        from ropewalk.design.array.summary import array_summary
+
+        return array_summary(report, self.mapping)
 
     def picture(self) -> str:
         from ropewalk.picture.array import array_picture
 
         return array_picture(self.name, self.mapping)
 
-    def resolved_config(self) -> Config:
-        spacetime = spacetime_keys(self.kernel, self.schedule)
-        return Config.model_validate(self._keys() | {"spacetime": spacetime})
+    def resolved_sections(self) -> dict[str, Any]:
+        return super().resolved_sections() | {"spacetime": spacetime_keys(self.kernel, self.schedule)}
 
     def expected(self, job: Job) -> Tensors:
         assert isinstance(job, ArrayJob)
@@ -118,9 +151,30 @@ class ArrayDesign(Design):
         job.inputs = random_inputs(rng, job)
         return job
 
+    def small_job(self, rng: np.random.Generator) -> ArrayJob | None:
+        """A recurrence is not tiled, so its own size is small."""
+        smaller = copy(self)
+        if self.kernel.is_sum:
+            if not (kernel := small_kernel(self.kernel, self.mapping, self.config.bus.address_bits)):
+                return None
+            smaller.kernel = kernel
+        return smaller.random_job(rng)
+
     def empty_job(self, bounds: Bounds, strides: Bounds) -> ArrayJob:
         """A job with no data, to check or predict before any is drawn."""
         return self._job(self._resized(bounds, strides, {}))
+
+    @classmethod
+    def check_early(cls, config: Config, source: str, input_file: Path | None, *, simulated: bool) -> None:
+        """The search for a mapping can take seconds."""
+        from ropewalk.dtypes.tensor_files import tensor_shapes
+
+        with located(source):
+            kernel = build_kernel(config.kernel)
+            check_uniform(kernel)
+        shapes = tensor_shapes(input_file, kernel.inputs) if input_file else None
+        with located(input_file or source):
+            check_for_any_mapping(kernel, shapes, config.spacetime.most_macs if simulated else None)
 
     def check_simulable(self) -> None:
         self.check_job(self._job(self.kernel))
@@ -142,7 +196,7 @@ class ArrayDesign(Design):
             "beats": [asdict(d) | {"stops_at_bound": stops} for d, stops in streams.beat_digits(self.mapping, flow)],
             "elements": [asdict(digit) for digit in streams.lane_digits(self.mapping, flow)],
         }
-        if self.mapping.placed:
+        if isinstance(self.mapping, RecurrenceMapping):
             across = self.mapping.axes[1 - flow.along].loop
             accesses = self.kernel.points.uses(flow.name) if flow in self.mapping.outputs else [flow.access]
             lanes = f"{across}: the element of {' or '.join(map(str, accesses))} that its PEs have in that step"

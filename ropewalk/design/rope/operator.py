@@ -12,10 +12,12 @@ from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
-from ropewalk.design.memory import DecodedJob, MemoryDesign, Operand, Places, dense_places
+from ropewalk.design.memory import Operand, Places
 from ropewalk.design.rope.stream import PER_JOB, RopeDesign, RopeJob
+from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.dtypes import Tensors
-from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Place, Traffic
+from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
+from ropewalk.hardware.resources import Resources
 from ropewalk.hardware.status import Status
 from ropewalk.models.rope_descriptor import RopeError
 from ropewalk.picture.rope_operator import operator_picture
@@ -24,19 +26,19 @@ from ropewalk.rope.unit import TABLES
 from ropewalk.spacetime.rope.traffic import predict_traffic
 
 
-class RopeOperatorDesign(MemoryDesign, RopeDesign):
+class RopeOperatorDesign(Unit, RopeDesign):
     """Its jobs are the stream unit's, with heads of any size. To work in place, give `y` the place of `x`."""
 
-    in_place = "x"
+    title, in_place = "RoPE operator", "x"
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config)
+        Unit.__init__(self, config)
+        RopeDesign.__init__(self, config)
         section = self.section
         pairs = (section.buffer_bytes or limits.ROPE_BUFFER_BYTES) // (2 * self.spec.dtype.storage.itemsize)
         if not pairs:
             raise InputError(f"rope.buffer_bytes: {section.buffer_bytes} bytes do not hold a pair of {section.dtype}")
         self.spec = replace(self.spec, head_dim=min(section.head_dim, 2 * pairs))
-        self.bus = Bus(**config.bus.model_dump())
         self.hardware = self.operator = OperatorSpec(self.spec, section.cores, self.bus)
         self.registers = self.operator.registers
         self.macs = section.cores * section.lanes
@@ -47,17 +49,18 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
         return RopeOperator(self.operator)
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
-        job, report = self.blank_job(), RopeDesign.explain(self) | timing.report
-        traffic = self._predict_dense(job, timing)
-        return report | {
-            "rope": report["rope"] | {"buffer_bytes": self.operator.chunk_bytes},
-            "bus": self.config.bus.model_dump(),
-            "cycles": traffic.cycles,
-            "utilization": job.work / (self.macs * traffic.cycles),
-            "bytes_read": traffic.bytes_read,
-            "bytes_written": traffic.bytes_written,
-            "bottleneck": traffic.bottleneck,
-        }
+        report = super().explain(timing)
+        report["rope"]["buffer_bytes"] = self.operator.chunk_bytes
+        return report
+
+    def facts(self, report: dict[str, Any]) -> dict[str, str]:
+        cores = f"{self.operator.cores}, taking up to {self.operator.chunk_bytes:,} bytes of a head at a time"
+        return super().facts(report) | {"cores": cores}
+
+    def cost(self) -> Resources:
+        from ropewalk.spacetime.costs.rope import estimate
+
+        return estimate(self.operator)
 
     def picture(self) -> str:
         return operator_picture(self.name, self.operator, self.command)
@@ -152,8 +155,8 @@ class RopeOperatorDesign(MemoryDesign, RopeDesign):
     def _check_head(self, shape: tuple[int, ...]) -> None:
         limits.check("the size of a head", shape[-1], limits.HEAD_DIM)
 
-    def _predict_dense(self, job: Job, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
-        return self.predict(job, dense_places(self.operands(job)), timing)
+    def _predict_dense(self, job: Job) -> Traffic:
+        return self.predict(job, self.places(job), DEFAULT_MEMORY)
 
 
 @lru_cache(maxsize=16)

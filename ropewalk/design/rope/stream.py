@@ -11,6 +11,7 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.config.scaling import Scaling
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design, Job, Port
+from ropewalk.design.summary import pairs
 from ropewalk.design.values import convert, random_values, require
 from ropewalk.dtypes import Array, Tensors, element_type
 from ropewalk.hardware.status import Status
@@ -82,10 +83,16 @@ class RopeJob(Job):
 
 
 class RopeDesign(Design):
-    kind = "rope"
+    kind, title, operation = "rope", "RoPE unit", "pair"
+    command_notes = f"""\
+`tokens` and `heads` run from 1 to {limits.BOUND}, and `head_dim` up to the config's. The even number
+`rotary_dim` of elements from `rotary_offset` is rotated, and must lie within the head. `style` is 0 for GPT-J's
+neighbours and 1 for NeoX's halves; `inverse` is 0 or 1."""
+    order_notes = """\
+Each head, and each token's row of `rotary_dim / 2` sines or cosines, starts a new beat. The rest of its last beat is
+padding: any value will do in an input, and none is promised in the output."""
 
     def __init__(self, config: Config) -> None:
-        assert config.rope
         self.config, self.section = config, config.rope
         section, dtype = self.section, element_type(self.section.dtype)
         for key, is_set in (("cores", section.cores > 1), ("buffer_bytes", section.buffer_bytes)):
@@ -123,16 +130,20 @@ class RopeDesign(Design):
         settings, cycles = self.command, unit_timing.predict_rope(self.spec, self.command)
         beats = unit_timing.head_beats(self.spec, settings.head_dim)
         limited = unit_timing.table_beats(self.spec, settings.rotary_dim) < beats
-        return {
-            **self.labels,
+        return super().explain() | {
             "rope": self.section.model_dump() | {"rotary_dim": settings.rotary_dim},
-            "candidates": [],
-            "flows": {port.name: {"kind": "streamed", "along": []} for port in self.ports},
-            "reduction_order": [],
-            "macs": self.macs,
             "cycles": cycles,
             "utilization": settings.pairs / (self.macs * cycles),
             "bottleneck": "x: elements that only pass through take beats too" if limited else "compute",
+        }
+
+    def facts(self, report: dict[str, Any]) -> dict[str, str]:
+        rope = report["rope"]
+        return {
+            "lanes": f"{rope['lanes']} of {rope['dtype']}, rounding {rope['rounding']}",
+            "head": f"{rope['head_dim']}, of which {rope['rotary_dim']} rotate from {rope['rotary_offset']} on",
+            "pairing": rope["style"] + ", inverse" * rope["inverse"],
+            "workload": pairs(rope["shape"]),
         }
 
     def picture(self) -> str:
@@ -178,6 +189,16 @@ class RopeDesign(Design):
         length = int(tensors["pos_ids"].max()) + 1
         sin, cos = rope_tables(rows, rotary_dim, theta, self.spec.dtype, scaling, length=length)
         return self.job(tensors | {"sin": sin, "cos": cos}, **changes)
+
+    def small_job(self, rng: np.random.Generator) -> RopeJob:
+        """Three tokens of two heads, each head a little over two beats long."""
+        head_dim, dtype = min(self.section.head_dim, 4 * self.section.lanes + 2), self.spec.dtype
+        rotary_dim = min(self.command.rotary_dim, head_dim)
+        tensors = {"x": random_values(rng, (3, 2, head_dim), dtype), "pos_ids": rng.permutation(4)[:3]}
+        # Not true sines, whose last bit would depend on the machine's mathematics library.
+        tensors |= {name: rng.uniform(-1, 1, (4, rotary_dim // 2)).astype(dtype.storage) for name in TABLES}
+        offset = min(self.command.rotary_offset, head_dim - rotary_dim)
+        return self.job(tensors, rotary_dim=rotary_dim, rotary_offset=offset)
 
     def check_simulable(self) -> None:
         self.check_job(RopeJob(self.spec, self.command, {}, self.section.theta))

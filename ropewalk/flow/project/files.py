@@ -29,5 +29,6 @@ def project_files(design: Design, description: dict[str, Any], target: str | Non
     if not bench:
         _log.warning("%s gets no testbench: it has no job with an output small enough for vector files", design.name)
     facts |= {"bench_files": list(bench), "plain_pins": list(design.pins)}
+    facts["notes"] = design.command_notes, design.order_notes
     rendered = {suffix: templates().get_template(f"project/{x}").render(facts) for suffix, x in _FILES.items()}
     return {design.name + suffix: text for suffix, text in rendered.items()} | bench

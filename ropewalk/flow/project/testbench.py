@@ -11,7 +11,6 @@ from ropewalk.design.beats import input_beats
 from ropewalk.design.memory import MemoryDesign, dense_places
 from ropewalk.dtypes import Array, ElementType
 from ropewalk.flow.driver import templates
-from ropewalk.flow.project.small_job import small_job
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.hardware.registers import flag
 from ropewalk.system.tensors import ALIGNMENT, padded
@@ -27,7 +26,7 @@ Vectors = dict[str, list[str]]
 def testbench_files(design: Design, facts: dict[str, Any]) -> dict[str, str]:
     """The testbench and then its vectors, by file name; nothing if the design has no small job."""
     rng = np.random.default_rng(0)
-    job = small_job(design, rng)
+    job = design.small_job(rng)
     if job is None:
         return {}
     if isinstance(design, MemoryDesign):

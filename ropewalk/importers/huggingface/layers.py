@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.schema import KernelSection
+from ropewalk.config.array import KernelSection
 from ropewalk.importers.huggingface.families import FAMILIES
 from ropewalk.importers.huggingface.keys import HEADS, WIDTH, ModelKeys
 from ropewalk.importers.workload import Layer, Workload

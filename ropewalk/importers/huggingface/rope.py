@@ -7,8 +7,8 @@ from typing import Any
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.loader import parse_config
 from ropewalk.config.scaling import KINDS, LONGEST, TRAINED
+from ropewalk.design.kinds import parse_config
 from ropewalk.dtypes import element_type
 from ropewalk.importers.huggingface.keys import (
     FRACTION,

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ropewalk.base.errors import located
-from ropewalk.config.loader import parse_config
 from ropewalk.config.nest import build_kernel
+from ropewalk.design.kinds import parse_config
 from ropewalk.importers.loops.program import Program
 from ropewalk.importers.loops.recognise import recognise
 from ropewalk.importers.loops.sa_sizes import read_sizes

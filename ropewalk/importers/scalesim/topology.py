@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.schema import KernelSection
+from ropewalk.config.array import KernelSection
 from ropewalk.importers.scalesim.array import GEMM, decoded, whole
 from ropewalk.importers.workload import Layer, Workload
 

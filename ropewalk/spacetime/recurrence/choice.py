@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
-from ropewalk.config.schema import SpacetimeSection
+from ropewalk.config.array import SpacetimeSection
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist
 from ropewalk.spacetime.cycles import predict
@@ -18,7 +18,7 @@ from ropewalk.spacetime.schedule import Schedule
 
 def legal_arrays(kernel: Kernel) -> dict[str, Mapping]:
     """Only placing an array shows whether it is legal."""
-    found = {}
+    found: dict[str, Mapping] = {}
     for preset, loops in presets(kernel).items():
         with suppress(InputError):
             if max(kernel.loops[loop] for loop in loops) <= limits.PES_PER_AXIS:

@@ -1,10 +1,11 @@
-"""The fabric of a sum of products: one kind of PE, which multiplies its operands and adds the product to a sum.
+"""The array of a sum of products: one kind of PE, which multiplies its operands and adds the product to a sum.
 
 Each link leaves the edge already delayed to the stage where PEs use it, so a PE only passes it on.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
 
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.fabric import (
@@ -29,15 +30,61 @@ from ropewalk.spacetime.fabric import (
     Word,
 )
 from ropewalk.spacetime.flows import Flow, Movement
-
-if TYPE_CHECKING:
-    from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.mapping import Mapping
 
 # The running sum if the output travels, and finished sums on their way out if it stays.
 _SUM = "sum"
 
 
-def sum_fabric(mapping: "Mapping") -> Fabric:
+@dataclass(frozen=True)
+class Stages:
+    """When a sum's PE acts on a token, in cycles after its operands arrive."""
+
+    factors: tuple[int, ...]  # each factor meets a multiplier
+    read: int  # the ring is read
+    inject: int  # the start of a sum replaces what was read
+    add: int
+    sum: int  # the adder's result is in its register
+    drain: int  # a held result joins the drain chain
+    leaves: int  # a sum goes to the next PE
+
+
+@dataclass(frozen=True)
+class SumMapping(Mapping):
+    packed: bool = False  # each two SIMD lanes share a multiplier
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        """It is drawn up only when it is asked for, as a search weighs thousands of mappings without it."""
+        return _fabric(self)
+
+    @property
+    def exit_stage(self) -> int:
+        return self.stages.leaves
+
+    @cached_property
+    def stages(self) -> Stages:
+        element = self.output.type
+        factors, partial, ready = [0], self.operands[0].type, 0
+        for factor in self.operands[1:]:
+            factors.append(ready)
+            ready += latency.multiply(partial, factor.type)
+            partial = element
+        add = ready + latency.tree(element, self.tree_terms)
+        total = add + latency.add(element)
+        drain = total + (self.group_size > 1)
+        return Stages(
+            factors=tuple(factors),
+            read=add - max(self.store_latency - 1, 0),
+            inject=add - min(self.store_latency, 1),
+            add=add,
+            sum=total,
+            drain=drain,
+            leaves=drain + 1 if self.drains else total,
+        )
+
+
+def _fabric(mapping: SumMapping) -> Fabric:
     stages, output = mapping.stages, mapping.output
     stage = stages.drain if mapping.drains else stages.add
     links = {_SUM: Link(output.lane_bits, STEPS[output.along], stage=stage, registered=False)}
@@ -61,7 +108,7 @@ def sum_fabric(mapping: "Mapping") -> Fabric:
 class _Element(Draft):
     """Adds the links that it needs to `links`."""
 
-    def __init__(self, mapping: "Mapping", links: dict[str, Link], *, in_grid: bool) -> None:
+    def __init__(self, mapping: SumMapping, links: dict[str, Link], *, in_grid: bool) -> None:
         super().__init__()
         self.mapping, self.links, self.in_grid = mapping, links, in_grid
         self.fastest = min((1, 0), key=lambda n: mapping.axes[n].hop)

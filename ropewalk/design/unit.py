@@ -1,0 +1,54 @@
+"""The contract of a kind of unit. Systems, commands, benches and emitted files know a unit only through it."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ropewalk.config.schema import Config
+from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.hardware.bus import Bus
+
+
+@dataclass(frozen=True)
+class DecodedJob:
+    """The job that a unit's registers describe. `options` are for the unit's `job`."""
+
+    operands: dict[str, Operand]
+    places: Places
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class Unit(MemoryDesign):
+    """An accelerator alone, or one part of a system.
+
+    | a subclass gives | as |
+    | --- | --- |
+    | its tensors | `input_names`, and an output among `ports` |
+    | its registers | `registers`, with `NAME_address` for each tensor; `settings`, and its inverse `decode` |
+    | its hardware | `engine` |
+    | its golden model | `job` and `random_job`, whose jobs know what is `expected` |
+    | its cycle model and cost | `predict` and `cost` |
+    """
+
+    macs = 1
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.bus = config, Bus(**config.bus.model_dump())
+
+    @cached_property
+    def hardware(self) -> object:  # type: ignore[override]
+        """The netlist itself, which is safe for any unit. One that is slow to elaborate sets something smaller."""
+        from amaranth.back import rtlil
+
+        return rtlil.convert(self.engine(), emit_src=False)
+
+    def picture(self) -> str:
+        from ropewalk.picture.system import system_picture
+
+        return system_picture(self.name, self.bus, [(self.title, self.macs, self.operation)], None)
+
+    @abstractmethod
+    def decode(self, settings: Mapping[str, int]) -> DecodedJob:
+        """The inverse of `settings`, from which the golden model runs a program's jobs."""
