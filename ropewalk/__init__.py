@@ -5,6 +5,7 @@ from typing import Any
 
 # Imported on first use: the bench loads this package inside the simulator, and needs none of them.
 _HOMES = {
+    "Buffer": "sim.buffers",
     "Device": "sim.device",
     "HardwareError": "base.errors",
     "Injection": "sim.memory_job",

@@ -159,6 +159,8 @@ def bench_folder() -> Iterator[Path]:
             try:
                 yield log.parent
             except ToolError as error:
+                if str(log) not in str(error):
+                    raise
                 kept = cached("logs", log.parent.name, lambda folder: shutil.copy(log, folder)) / LOG_FILE
                 raise ToolError(str(error).replace(str(log), str(kept))) from None
     except OSError as error:

@@ -1,28 +1,41 @@
-"""A design in the native harness: for jobs to be judged, or as a function on numpy arrays."""
+"""A design in the native harness: for jobs to be judged, or as a function on numpy arrays and on buffers."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, Self, overload
 
 import numpy as np
 
 from ropewalk.base.errors import HardwareError, InputError, ToolError
 from ropewalk.design.base import Design, Job
-from ropewalk.design.memory import MemoryDesign, on_memory
-from ropewalk.dtypes import Array
-from ropewalk.hardware.bus import MemoryTiming
-from ropewalk.sim.batch import PerJobInjections, PerJobPlaces, bench_folder, make_batch
-from ropewalk.sim.native.harness import NativeBuild, build_native
-from ropewalk.sim.plan import LOG_FILE
+from ropewalk.design.memory import MemoryDesign, Operand, Places, on_memory
+from ropewalk.dtypes import Array, Outline, whole
+from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.hardware.status import DESCRIPTIONS, Status
+from ropewalk.sim.batch import MemoryBatch, PerJobInjections, PerJobPlaces, StreamBatch, bench_folder, make_batch
+from ropewalk.sim.buffers import Buffer, LoadedJob
+from ropewalk.sim.device_memory import DeviceMemory
+from ropewalk.sim.image import extent
+from ropewalk.sim.memory_job import MemoryJob
+from ropewalk.sim.native.harness import build_native
+from ropewalk.sim.native.progress import progress_bar
+from ropewalk.sim.native.transport import NativeTransport
+from ropewalk.sim.plan import LOG_FILE, deadline
 from ropewalk.sim.results import JobResult, SimResult
+from ropewalk.sim.scoreboard import compare_all
+from ropewalk.sim.transport import Completion, run_job
 from ropewalk.sim.user_verilog import failed_assertion
 from ropewalk.sim.views import places_of
 
+Tensor = Array | Buffer
+
 
 class Device:
-    """Built at its first job. `cycles` sums those of all calls, and `last` tells of the latest.
+    """Built at its first use. `cycles` sums those of all calls and starts, and `last` tells of the latest call.
 
     Memory has `timing`. `verilog` replaces the emitted text. `progress` draws a bar if stderr is a terminal.
+    With `interface: axi`, one process keeps the memory until the device is closed or collected.
     """
 
     def __init__(
@@ -36,30 +49,124 @@ class Device:
         if timing:
             on_memory(design)
         self.design, self.timing, self.verilog, self.progress = design, timing or MemoryTiming(), verilog, progress
-        self.cycles = 0
+        self.cycles, self.closed = 0, False
         self.last: JobResult | None = None
+        # These do not refer to `self`, so that the process ends with the last reference to the device.
+        self._build = build = cache(lambda: build_native(design, verilog))
+        if isinstance(design, MemoryDesign):
+            memory = self.timing
+            self._kept = DeviceMemory(design.bus.address_bits, lambda: NativeTransport(build().program, memory))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has a memory of its own, which is empty."""
+        timing = self.timing if isinstance(self.design, MemoryDesign) else None
+        return partial(Device, timing=timing, verilog=self.verilog, progress=self.progress), (self.design,)
+
+    def close(self) -> None:
+        self.closed = True
+        if isinstance(self.design, MemoryDesign):
+            self._kept.close()
+
+    def allocate(self, shape: int | Sequence[int], dtype: Any) -> Buffer:
+        """Row-major zeros, on pages of their own."""
+        return self._memory.allocate(shape, dtype)
+
+    def upload(self, values: Array) -> Buffer:
+        """A new buffer that holds `values`."""
+        values = np.asarray(values)
+        return self._memory.allocate(values.shape, values.dtype, values)
+
+    def write(self, buffer: Buffer, values: Array) -> None:
+        self._memory.write(buffer, values)
+
+    def read(self, buffer: Buffer) -> Array:
+        return self._memory.read(buffer)
+
+    def free(self, buffer: Buffer) -> None:
+        """Frees the whole allocation, of which `buffer` may be a view."""
+        self._memory.free(buffer)
+
+    def load(self, job: Job) -> LoadedJob:
+        """Puts a job's tensors, and its program if it has one, in one allocation, as `design.places` sets them out."""
+        memory, design = self._memory, on_memory(self.design)
+        operands, places, contents = design.operands(job), design.places(job), design.contents(job)
+        block = np.zeros(_size(operands, places), np.uint8)
+        offsets = {name: at.address - PAGE_BYTES for name, at in places.items()}
+        for name, values in contents.items():
+            np.ndarray(operands[name].shape, operands[name].dtype, block, offsets[name])[...] = values
+        base = memory.allocate(block.shape, block.dtype, block)
+        buffers = {name: base.part(offsets[name], x) for name, x in operands.items()}
+        return LoadedJob(buffers, design.settings(job, _moved(places, base.address)))
+
+    def start(self, registers: Mapping[str, int], *, max_cycles: int = 1 << 32, strict: bool = True) -> Completion:
+        """Runs the job that these values describe to its end, with no model. If `strict`, an error status raises."""
+        memory, table = self._memory, on_memory(self.design).registers
+        values = {x.name: x.initial for x in table.job} | {name: whole(name, x) for name, x in registers.items()}
+        writes = table.writes(values, raw=values)
+        if (limit := whole("max_cycles", max_cycles)) < 1:
+            raise InputError(f"max_cycles is {limit}; give 1 or more")
+        with memory.connected() as transport:
+            try:
+                end = run_job(transport, table, writes, limit, lambda _: None)
+            except BaseException:
+                if transport.is_open:
+                    transport.reset()
+                raise
+            self.cycles += end.cycles
+        if end.status not in list(Status):
+            raise HardwareError(f"{self.design.name}: ended with {end.status}, which is no status")
+        status = Status(end.status)
+        if strict and status != Status.SUCCESS:
+            cause = f"ended with status {status.name} ({status.value}): {DESCRIPTIONS[status]}"
+            raise HardwareError(f"{self.design.name}: {cause}")
+        return replace(end, status=status)
+
+    @overload
+    def __call__(self, tensors: Mapping[str, Tensor], *, out: Buffer, **options: Any) -> Buffer: ...
+
+    @overload
+    def __call__(self, tensors: Mapping[str, Tensor], *, out: Array | None = None, **options: Any) -> Array: ...
 
     def __call__(
-        self, tensors: Mapping[str, Array], *, out: Array | None = None, check: bool = False, **options: Any
-    ) -> Array:
+        self, tensors: Mapping[str, Tensor], *, out: Tensor | None = None, check: bool = False, **options: Any
+    ) -> Tensor:
         """The hardware's output, in `out` if that is given. `options` are those of the design's `job`.
 
-        With `check`, the golden model runs too. A call that raises leaves `out` as it was.
+        With `check`, the golden model runs too. A call that raises leaves an array in `out` as it was.
         """
-        design, arrays = self.design, {name: np.asarray(values) for name, values in tensors.items()}
+        design = self.design
+        for name, tensor in (*tensors.items(), ("out", out)):
+            if isinstance(tensor, Buffer):
+                self._memory.check(tensor, name)
+        arrays = {name: self._on_host(name, tensor, check=check) for name, tensor in tensors.items()}
         job = design.job(arrays, **options)
+        output = next(reversed(design.outputs(job)), "")
         if out is not None:
-            _check_out(out, job.output_shape, next(reversed(design.outputs(job).values())).storage)
-        places = [places_of(design, job, arrays, out)] if isinstance(design, MemoryDesign) else None
-        result = self.run([job], places=places, check_values=check)
+            _check_out(out, job.output_shape, design.outputs(job)[output].storage)
+        if isinstance(initial := tensors.get(output), Buffer) and not _same(initial, out):
+            # A sum's initial value has to be copied to where the output is to be.
+            return self({**tensors, output: self.read(initial)}, out=out, check=check, **options)
+        if isinstance(design, MemoryDesign):
+            result = self._call(design, job, arrays, {**tensors, output: out}, initial, check=check)
+        else:
+            result = self.run([job], check_values=check)
         if not result.passed:
             cause = result.fault or f"{result.mismatches:,} values differ; {result.jobs[0].comparison.examples[0]}"
             raise HardwareError(f"{design.name}: {cause}")
-        self.last = result.jobs[0]
-        self.cycles += self.last.cycles
+        self.last = last = result.jobs[0]
+        self.cycles += last.cycles
         if out is None:
-            return self.last.output
-        out[...] = self.last.output
+            return last.output
+        if not isinstance(out, Buffer):
+            out[...] = last.output
+        elif on_memory(design).fixes_places:
+            self.write(out, last.output)
         return out
 
     def run(
@@ -71,23 +178,80 @@ class Device:
         injections: PerJobInjections = None,
         check_values: bool = True,
     ) -> SimResult:
-        """As `simulate`. Each call starts from a reset."""
-        batch = make_batch(self.design, jobs, self.timing, places, injections)
-        built, bar = self._built, sum(batch.predicted) if self.progress else None
+        """As `simulate`. Each call starts from a reset, and leaves every buffer as it was."""
+        return self._judge(make_batch(self.design, jobs, self.timing, places, injections), seed, check=check_values)
+
+    @property
+    def _memory(self) -> DeviceMemory[NativeTransport]:
+        self._check_open()
+        if not isinstance(self.design, MemoryDesign):
+            raise InputError("this design has streams, and no memory or registers; set interface: axi")
+        return self._kept
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise InputError("this device is closed; make a new Device")
+
+    def _on_host(self, name: str, tensor: Tensor, *, check: bool) -> Array:
+        """A buffer's values are read only if they are needed."""
+        if not isinstance(tensor, Buffer):
+            return np.asarray(tensor)
+        design = on_memory(self.design)
+        needed = check or design.fixes_places or name in design.index_inputs
+        return self.read(tensor) if needed else Outline.of(tensor.shape, tensor.dtype)
+
+    def _call(
+        self,
+        design: MemoryDesign,
+        job: Job,
+        arrays: Mapping[str, Array],
+        given: Mapping[str, Tensor | None],
+        initial: Tensor | None,
+        *,
+        check: bool,
+    ) -> SimResult:
+        """Buffers are used where they lie, and arrays get pages for the length of the call."""
+        design.check_job(job)
+        memory, operands, outputs = self._memory, design.operands(job), design.outputs(job)
+        output = next(reversed(outputs), "")
+        kept = {name: x for name in operands if isinstance(x := given.get(name), Buffer)}
+        _check_buffers(design, operands, kept, output)
+        if design.fixes_places:
+            kept = {}
+        out = given[output]
+        places = places_of(design, job, arrays, None if isinstance(out, Buffer) else out, kept)
+        with memory.connected(), memory.scratch(_size(operands, places)) as block:
+            places = _moved(places, block.start) | {name: buffer.place for name, buffer in kept.items()}
+            batch = MemoryBatch(design, [MemoryJob(design, job, self.timing, places, kept=kept)])
+            if output not in kept:
+                return self._judge(batch, 0, check=check)
+            if not isinstance(initial, Buffer) and output in (contents := design.contents(job)):
+                memory.write(kept[output], contents[output])
+            result = self._judge(batch, 0, check=False)
+            if not (check and result.passed):
+                return result
+            found = result.jobs[0].outputs | {output: memory.read(kept[output])}
+        judged = replace(result.jobs[0], comparison=compare_all(outputs, found, design.expected(job)))
+        return replace(result, jobs=(judged,))
+
+    def _judge(self, batch: StreamBatch | MemoryBatch, seed: int, *, check: bool) -> SimResult:
+        self._check_open()
+        built, bar, count = self._build(), sum(batch.predicted) if self.progress else None, len(batch.jobs)
         with bench_folder() as folder:
             batch.write(folder, np.random.default_rng(seed))
-            try:
-                record = built.run(folder, len(jobs), batch.budget, self.timing, progress=bar)
-            except ToolError:
-                if not (fault := failed_assertion(folder / LOG_FILE)):
-                    raise
-                return SimResult("native", (), fault, 0, None, batch.predicted[0])
-            results, fault = batch.judge(record, folder, check_values=check_values)
+            if isinstance(batch, MemoryBatch):
+                pages = np.unique(np.concatenate([job.staged.pages for job in batch.jobs]))
+                with self._memory.lent(pages) as transport, progress_bar(bar) as reach:
+                    record = transport.play(folder, count, batch.design.registers, deadline(batch.budget), reach)
+            else:
+                try:
+                    record = built.run(folder, count, batch.budget, progress=bar)
+                except ToolError:
+                    if not (fault := failed_assertion(folder / LOG_FILE)):
+                        raise
+                    return SimResult("native", (), fault, 0, None, batch.predicted[0])
+            results, fault = batch.judge(record, folder, check_values=check)
         return SimResult("native", results, fault, record.seconds, None, batch.predicted[0])
-
-    @cached_property
-    def _built(self) -> NativeBuild:
-        return build_native(self.design, self.verilog)
 
 
 def run(
@@ -102,13 +266,36 @@ def run(
     progress: bool = False,
 ) -> SimResult:
     """As `simulate`, on a `Device`."""
-    device = Device(design, timing=timing, verilog=verilog, progress=progress)
-    return device.run(jobs, seed=seed, places=places, injections=injections)
+    with Device(design, timing=timing, verilog=verilog, progress=progress) as device:
+        return device.run(jobs, seed=seed, places=places, injections=injections)
 
 
-def _check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if not isinstance(out, np.ndarray) or not out.flags.writeable:
-        raise InputError("out cannot be written to; give a writable numpy array")
+def _size(operands: Mapping[str, Operand], places: Places) -> int:
+    """Of tensors that are set out from the first page up."""
+    return max((extent(operands[name], at).stop - PAGE_BYTES for name, at in places.items()), default=0)
+
+
+def _moved(places: Places, start: int) -> dict[str, Any]:
+    return {name: replace(at, address=at.address - PAGE_BYTES + start) for name, at in places.items()}
+
+
+def _same(buffer: Buffer, other: Tensor | None) -> bool:
+    return isinstance(other, Buffer) and (buffer.place, buffer.shape) == (other.place, other.shape)
+
+
+def _check_buffers(design: MemoryDesign, operands: Mapping[str, Operand], kept: dict[str, Buffer], output: str) -> None:
+    for name, buffer in kept.items():
+        if buffer.dtype != operands[name].dtype:
+            raise InputError(f"{name} is a buffer of {buffer.dtype}; this design takes {operands[name].dtype}")
+        if output in kept and name != output and not design.fixes_places:
+            in_place = name == design.in_place and _same(buffer, kept[output])
+            if buffer.overlaps(kept[output]) and not in_place:
+                raise InputError(f"out overlaps {name}, which the job would spoil as it reads it; give another buffer")
+
+
+def _check_out(out: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if not (isinstance(out, Buffer) or (isinstance(out, np.ndarray) and out.flags.writeable)):
+        raise InputError("out cannot be written to; give a writable numpy array, or a buffer")
     if (out.shape, out.dtype) != (shape, dtype):
         raise InputError(
             f"out is {out.dtype} of shape {list(out.shape)}; this job gives {dtype} of shape {list(shape)}"

@@ -58,7 +58,7 @@ class Image:
             _check_place(name, operand, places.get(name), bus)
         self.extents = [extent(operand, places[name]) for name, operand in operands.items()]
         self._blocks = {name: _Blocks(operand, places[name]) for name, operand in operands.items()}
-        self.pages = np.unique(np.concatenate([blocks.pages() for blocks in self._blocks.values()]))
+        self.pages = np.unique(np.concatenate([np.zeros(0, np.uint64), *(x.pages() for x in self._blocks.values())]))
         self.bytes = len(self.pages) * PAGE_BYTES
         limits.check("the number of bytes on the pages that the tensors touch", self.bytes, _LARGEST_IMAGE)
 

@@ -1,6 +1,6 @@
 """One job of a design with `interface: axi`: its files for a bench, and what those say afterwards."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +37,8 @@ class Injection:
 
 
 class MemoryJob:
+    """Tensors in `kept` are in the device's memory already, and stay there. The files hold the others."""
+
     def __init__(
         self,
         design: MemoryDesign,
@@ -44,11 +46,13 @@ class MemoryJob:
         timing: MemoryTiming,
         places: Places | None = None,
         injection: Injection | None = None,
+        kept: Collection[str] = (),
     ) -> None:
         self.design, self.job, self.injection = design, job, injection or Injection()
         operands = design.operands(job)
         places = design.places(job) if places is None else {x: _exact(x, at) for x, at in places.items()}
-        self.image = Image(operands, places, design.bus)
+        self.image, self.kept = Image(operands, places, design.bus), kept
+        self.staged = Image({x: operands[x] for x in operands if x not in kept}, places, design.bus)
         self.writes = design.registers.writes(design.settings(job, places), self.injection.registers)
         self.predicted = design.predict(job, places, timing)
         self.observables = design.observables(job, places, timing)
@@ -59,11 +63,12 @@ class MemoryJob:
 
     def write(self, folder: Path, n: int, contents: Tensors, rng: np.random.Generator) -> None:
         """All that is not in `contents` is junk, so that it counts if it reaches a result."""
-        memory = rng.bit_generator.random_raw(self.image.bytes // 8).view(np.uint8)
+        memory = rng.bit_generator.random_raw(self.staged.bytes // 8).view(np.uint8)
         for name, values in contents.items():
-            self.image.store(memory, name, values)
+            if name not in self.kept:
+                self.staged.store(memory, name, values)
         memory.tofile(beat_file(folder, n, "memory"))
-        self.image.pages.tofile(beat_file(folder, n, "pages"))
+        self.staged.pages.tofile(beat_file(folder, n, "pages"))
         trouble = self.injection
         script = Script(trouble.read_errors, trouble.write_errors, trouble.waits, self.writes)
         script.save(beat_file(folder, n, "script"))
@@ -78,7 +83,7 @@ class MemoryJob:
 
     def outputs(self, folder: Path, n: int) -> Tensors:
         memory = np.fromfile(beat_file(folder, n, "memory"), np.uint8)
-        return {name: self.image.load(memory, name) for name in self.design.outputs(self.job)}
+        return {x: self.staged.load(memory, x) for x in self.design.outputs(self.job) if x not in self.kept}
 
 
 def _exact(name: str, place: Place) -> Place:

@@ -49,17 +49,21 @@ class Waits(IntEnum):
 
 @dataclass(frozen=True)
 class Script:
-    """One job on memory. Its file is a row of numbers, which C++ reads as easily as Python."""
+    """One job on memory. Its file is a row of numbers."""
 
     read_errors: range
     write_errors: range
     waits: Waits
     writes: list[tuple[int, int]]
 
-    def save(self, path: Path) -> None:
-        # A last address below the first stands for no errors.
+    @property
+    def trouble(self) -> list[int]:
+        """The first and last address of each kind of error, and `waits`. A last below the first stands for none."""
         spans = [(span[0], span[-1]) if span else (1, 0) for span in (self.read_errors, self.write_errors)]
-        path.write_text(" ".join(map(str, [*chain(*spans), self.waits.value, *chain(*self.writes)])))
+        return [*chain(*spans), self.waits.value]
+
+    def save(self, path: Path) -> None:
+        path.write_text(" ".join(map(str, [*self.trouble, *chain(*self.writes)])))
 
     @classmethod
     def load(cls, path: Path) -> "Script":

@@ -1,6 +1,6 @@
 """Lays numpy arrays out in an accelerator's memory as they lie in the host's."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from ropewalk.hardware.bus import PAGE_BYTES, Place
 from ropewalk.sim.image import extent
 
 
-def places_of(design: MemoryDesign, job: Job, inputs: Mapping[str, Array], out: Array | None) -> Places:
+def places_of(
+    design: MemoryDesign, job: Job, inputs: Mapping[str, Array], out: Array | None, kept: Collection[str] = ()
+) -> Places:
     """Each view keeps its strides, and its offset from the start of the array that it was cut from.
 
     Tensors get pages of their own, so an output that overlaps an input spoils nothing, as in numpy. The exception is
-    a job that the design can do in place.
+    a job that the design can do in place. Tensors in `kept` have a place already, and get none.
     """
     if design.fixes_places:
         return design.places(job)
@@ -24,6 +26,8 @@ def places_of(design: MemoryDesign, job: Job, inputs: Mapping[str, Array], out: 
     arrays = {**inputs, output: out}
     places, free = {}, PAGE_BYTES
     for name, operand in operands.items():
+        if name in kept:
+            continue
         array = arrays.get(name)
         if array is not None and _addressable(array, operand):
             strides = (stride * (size > 1) for size, stride in zip(array.shape, array.strides, strict=True))
@@ -31,7 +35,12 @@ def places_of(design: MemoryDesign, job: Job, inputs: Mapping[str, Array], out: 
         else:
             places[name] = Place(free, dense_places({name: operand})[name].strides)
         free = -(-extent(operand, places[name]).stop // PAGE_BYTES) * PAGE_BYTES
-    if design.in_place and out is not None and _layout(out) == _layout(inputs[design.in_place]):
+    if (
+        design.in_place
+        and design.in_place in places
+        and out is not None
+        and _layout(out) == _layout(inputs[design.in_place])
+    ):
         places[output] = places[design.in_place]
     return places
 

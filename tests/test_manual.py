@@ -24,9 +24,10 @@ def test_the_native_examples_hold(heading):
 
 
 @pytest.mark.regress
-def test_the_compilers_example_holds():
+def test_the_compilers_example_holds_and_so_do_those_on_kept_memory():
     (example,) = examples("The compiler", "system.md")
-    exec(example, {})
+    buffers, program = examples("Memory that stays on the device")
+    exec(example + buffers + program, {})
 
 
 @pytest.mark.xdist_group("system")

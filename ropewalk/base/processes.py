@@ -1,10 +1,11 @@
-"""The one way to run an outside tool. Nothing that it starts, or leaves in the temp folder, outlasts the call."""
+"""The one way to run an outside tool. Nothing that it starts, or leaves in the temp folder, outlasts its use."""
 
 import errno
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,11 +33,10 @@ def _started(command: Command, env: Mapping[str, str] | None, **options: Any) ->
         subprocess.Popen(
             command,
             env={**(os.environ if env is None else env), "TMPDIR": scratch},
-            stdin=subprocess.DEVNULL,
             process_group=keeper.pid,
             encoding="utf-8",
             errors="replace",
-            **options,
+            **{"stdin": subprocess.DEVNULL, **options},
         ) as process,
     ):
         try:
@@ -86,5 +86,31 @@ def run_tool(
         fullest = min(str(log.parent), tempfile.gettempdir(), key=lambda folder: shutil.disk_usage(folder).free)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), fullest)
     if status:
-        cause = (signal.strsignal(-status) or "").lower() if status < 0 else cause
-        raise ToolError(f"{failure}{f' ({cause})' if cause else ''}; its log is {log}")
+        raise _failed(failure, status, cause, log)
+
+
+@contextmanager
+def serving(failure: str, command: Command, log: Path) -> Iterator[socket.socket]:
+    """A tool that lasts as long as the block, and answers on the socket that is its standard input.
+
+    A `ConnectionError` in the block means that it has ended, and becomes a `ToolError`.
+    """
+    ours, theirs = socket.socketpair()
+    ours.settimeout(None)
+    theirs.settimeout(None)
+    with (
+        ours,
+        theirs,
+        log.open("a") as output,
+        _started(command, None, cwd=log.parent, stdin=theirs, stdout=output, stderr=output) as process,
+    ):
+        theirs.close()
+        try:
+            yield ours
+        except ConnectionError:
+            raise _failed(failure, process.wait(), "it ended early", log) from None
+
+
+def _failed(failure: str, status: int, cause: str, log: Path) -> ToolError:
+    cause = (signal.strsignal(-status) or "").lower() if status < 0 else cause
+    return ToolError(f"{failure}{f' ({cause})' if cause else ''}; its log is {log}")

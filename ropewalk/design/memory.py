@@ -45,6 +45,8 @@ class MemoryDesign(Design):
     registers: RegisterMap
     # The input whose place the output may take.
     in_place: str | None = None
+    # The inputs whose values, and not only shapes, go into setting up a job and predicting it.
+    index_inputs: tuple[str, ...] = ()
     # Whether a job's tensors must lie as `places` has them.
     fixes_places = False
 

@@ -43,6 +43,7 @@ class System(MemoryDesign):
         self.ports = tuple(port for unit in self.units.values() for port in unit.ports)
         self._names = _tensor_names(self.units)
         self.input_names = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.input_names)
+        self.index_inputs = tuple(self.named(name, x) for name, unit in self.units.items() for x in unit.index_inputs)
 
     @classmethod
     def check_early(cls, config: Config, source: str, input_file: Path | None, *, simulated: bool) -> None:

@@ -44,6 +44,7 @@ struct Clocked {
     VerilatedContext context;
     Vtop top{&context};
     uint64_t now = 0, deadline = UINT64_MAX;
+    bool reports = true;
 
     void settle() {
         top.clk = 0;
@@ -55,7 +56,7 @@ struct Clocked {
         top.eval();
         if (++now > deadline) throw Hang{};
         // For the progress bar. If nobody reads it any more, SIGPIPE ends this process.
-        if (now % 8192 == 0) {
+        if (reports && now % 8192 == 0) {
             std::printf("%llu\n", static_cast<unsigned long long>(now));
             std::fflush(stdout);
         }
@@ -69,7 +70,7 @@ struct Clocked {
 };
 
 struct Record {
-    std::string cycles, spans, endings, fault;
+    std::string cycles, spans, fault;
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 
     static void append(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
@@ -77,8 +78,8 @@ struct Record {
     // A fault is made of our own words and of pins' names, so it needs no escapes.
     void write() const {
         std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - started;
-        save("record.json", "{\"cycles\": [" + cycles + "], \"spans\": [" + spans + "], \"endings\": [" + endings +
-                                "], \"fault\": " + (fault.empty() ? "null" : '"' + fault + '"') +
+        save("record.json", "{\"cycles\": [" + cycles + "], \"spans\": [" + spans + "], \"fault\": " +
+                                (fault.empty() ? "null" : '"' + fault + '"') +
                                 ", \"seconds\": " + std::to_string(seconds.count()) + "}");
     }
 };

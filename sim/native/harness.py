@@ -12,7 +12,7 @@ from ropewalk.base.processes import run_tool
 from ropewalk.design.base import Design
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.flow import emit
-from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.hardware.bus import PAGE_BYTES
 from ropewalk.hardware.command import COMMAND_PORT
 from ropewalk.hardware.registers import flag
 from ropewalk.sim.native.progress import progress_bar
@@ -30,10 +30,9 @@ _PROGRAM = "bench"
 class NativeBuild:
     program: Path
 
-    def run(self, folder: Path, jobs: int, budget: int, timing: MemoryTiming, *, progress: int | None = None) -> Record:
-        """Runs the jobs in `folder`, for about twice `budget` cycles at most. `progress` is the length of a bar."""
-        memory = (timing.latency, timing.bandwidth, timing.bursts or 0)
-        command = [str(x) for x in (self.program, jobs, deadline(budget), *memory)]
+    def run(self, folder: Path, jobs: int, budget: int, *, progress: int | None = None) -> Record:
+        """Runs jobs on streams, for about twice `budget` cycles at most. `progress` is the length of a bar."""
+        command = [str(x) for x in (self.program, jobs, deadline(budget))]
         log = folder / LOG_FILE
         with progress_bar(progress) as advance:
             run_tool("the simulation failed", command, log, progress=advance)
@@ -79,10 +78,9 @@ def _facts(design: Design) -> str:
     facts: dict[str, object]
     if isinstance(design, MemoryDesign):
         offsets = design.registers.offsets
-        facts = {f"{name.upper()}_OFFSET": offsets[name] for name in ("control", "state", "status", "cycles")}
+        facts = {f"{name.upper()}_OFFSET": offsets[name] for name in ("control", "state")}
         facts |= {"START_FLAG": flag("control", "start"), "DONE_FLAG": flag("state", "done")}
         facts |= {"BUS_BYTES": design.bus.bytes, "PAGE_BYTES": PAGE_BYTES, "FILLER": FILLER}
-        facts |= {"RESULT_OFFSETS": ", ".join(map(str, design.registers.result_offsets))}
         facts |= {"HAS_TTL": int(EDGES in design.pins)}
     else:
         pins = emit.describe(design)["ports"]

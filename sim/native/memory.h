@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
 
 #include "bench.h"
 
@@ -15,19 +16,41 @@ struct Addresses {
 
 enum Waits { NEVER, ADDRESS_FOR_DATA, DATA_FOR_ADDRESS, READS_FOR_WRITES, WRITES_FOR_READS };
 
-struct Memory {
+// What a memory holds: the numbers of its pages, in any order, and those pages end to end.
+struct Pages {
+    std::vector<uint64_t> pages;
+    std::vector<uint8_t> bytes;
+
+    uint8_t* find(uint64_t address) {
+        for (size_t n = index.size(); n < pages.size(); n++) index[pages[n]] = n;
+        auto page = index.find(address / PAGE_BYTES);
+        return page == index.end() ? nullptr : &bytes[page->second * PAGE_BYTES + address % PAGE_BYTES];
+    }
+
+    // As `find`, but a page that is missing is added.
+    uint8_t* map(uint64_t address) {
+        if (uint8_t* found = find(address)) return found;
+        pages.push_back(address / PAGE_BYTES);
+        bytes.resize(bytes.size() + PAGE_BYTES, FILLER);
+        return find(address);
+    }
+
+  private:
+    std::unordered_map<uint64_t, size_t> index;
+};
+
+struct Memory : Pages {
     static constexpr uint8_t DECERR = 3;
 
     uint64_t latency = 1;
     double bandwidth = 1;
     // The most in flight each way.
     size_t bursts = SIZE_MAX;
-    // Sorted page numbers, and those pages end to end.
-    std::vector<uint64_t> pages;
-    std::vector<uint8_t> bytes;
     Addresses read_errors, write_errors;
     int waits = NEVER;
 
+    // Off for a job that nobody judges, which may be of any length.
+    bool traces = false;
     std::vector<uint64_t> ar, aw, w;
     uint64_t read_beats = 0, responses = 0;
 
@@ -63,7 +86,7 @@ struct Memory {
 
     void sample(const Vtop& top, uint64_t now) {
         if (top.m_axi_arvalid && top.m_axi_arready) {
-            ar.insert(ar.end(), {top.m_axi_araddr, top.m_axi_arlen, top.m_axi_arsize, top.m_axi_arburst});
+            note(ar, {top.m_axi_araddr, top.m_axi_arlen, top.m_axi_arsize, top.m_axi_arburst});
             reads.push_back({word_of(top.m_axi_araddr), top.m_axi_arlen + 1u, top.m_axi_arid, now + latency});
         }
         if (offering && top.m_axi_rready) {
@@ -72,11 +95,11 @@ struct Memory {
             if (reads.front().advance()) reads.pop_front();
         }
         if (top.m_axi_awvalid && top.m_axi_awready) {
-            aw.insert(aw.end(), {top.m_axi_awaddr, top.m_axi_awlen, top.m_axi_awsize, top.m_axi_awburst});
+            note(aw, {top.m_axi_awaddr, top.m_axi_awlen, top.m_axi_awsize, top.m_axi_awburst});
             writes.push_back({word_of(top.m_axi_awaddr), top.m_axi_awlen + 1u, top.m_axi_awid});
         }
         if (top.m_axi_wvalid && top.m_axi_wready) {
-            w.insert(w.end(), {top.m_axi_wstrb, top.m_axi_wlast});
+            note(w, {top.m_axi_wstrb, top.m_axi_wlast});
             beats.push_back({top.m_axi_wstrb});
             std::memcpy(beats.back().data, &top.m_axi_wdata, BUS_BYTES);
         }
@@ -113,10 +136,8 @@ struct Memory {
 
     static uint64_t word_of(uint64_t address) { return address / BUS_BYTES * BUS_BYTES; }
 
-    uint8_t* find(uint64_t address) {
-        auto page = std::lower_bound(pages.begin(), pages.end(), address / PAGE_BYTES);
-        if (page == pages.end() || *page != address / PAGE_BYTES) return nullptr;
-        return &bytes[(page - pages.begin()) * PAGE_BYTES + address % PAGE_BYTES];
+    void note(std::vector<uint64_t>& trace, std::initializer_list<uint64_t> fields) {
+        if (traces) trace.insert(trace.end(), fields);
     }
 
     void store(const Beat& beat, uint64_t now) {

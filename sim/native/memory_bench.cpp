@@ -1,62 +1,119 @@
-// Runs the jobs in the current folder on an accelerator.
-// Arguments: jobs, deadline in cycles, and the memory's latency, bandwidth and bursts in flight (0 for any number).
+// An accelerator and its memory, which serve the requests of sim/native/transport.py until that hangs up.
+// Standard input is a socket. Arguments: the memory's latency, bandwidth and bursts in flight (0 for any number).
+#include <memory>
+
 #include "system.h"
 
-static void save_trace(const Memory& memory, size_t job) {
-    save(job_file(job, "ar"), memory.ar);
-    save(job_file(job, "aw"), memory.aw);
-    save(job_file(job, "w"), memory.w);
-}
+enum Request : uint64_t { READ, WRITE, READ_REGISTER, WRITE_REGISTER, WAIT, RESET, WATCH, IDLE, COUNTS, TRACE };
+// Cycles within which a register must answer.
+constexpr uint64_t PATIENCE = 1 << 16;
 
-static void run_job(System& system, size_t job, Record& record) {
-    Memory& memory = system.memory;
-    memory.pages = load<uint64_t>(job_file(job, "pages"));
-    memory.bytes = load<uint8_t>(job_file(job, "memory"));
-    std::ifstream script(job_file(job, "script"));
-    script >> memory.read_errors.first >> memory.read_errors.last;
-    script >> memory.write_errors.first >> memory.write_errors.last >> memory.waits;
-    for (uint32_t offset, word; script >> offset >> word;) system.write(offset, word);
+class Server {
+    FILE *requests = fdopen(0, "r"), *answers = fdopen(0, "w");
+    Memory blank;
+    std::unique_ptr<System> system = std::make_unique<System>();
 
-    system.write(CONTROL_OFFSET, START_FLAG);
-    while (system.running) system.tick();
-    uint64_t status = system.read(STATUS_OFFSET), counted = system.read(CYCLES_OFFSET);
-    counted |= uint64_t{system.read(CYCLES_OFFSET + 4)} << 32;
-    system.write(STATE_OFFSET, DONE_FLAG);
-    if (system.top.irq) throw Fault{"irq stays high after done is cleared"};
+    void receive(void* data, size_t size) {
+        if (std::fread(data, 1, size, requests) != size) std::exit(0);
+    }
 
-    save(job_file(job, "memory"), memory.bytes);
-    save_trace(memory, job);
-    save(job_file(job, "ttl"), system.edges);
-    std::string ending;
-    for (uint64_t number : {status, counted, memory.read_beats, memory.responses})
-        Record::append(ending, std::to_string(number));
-    for (uint32_t offset : std::vector<uint32_t>{RESULT_OFFSETS}) Record::append(ending, std::to_string(system.read(offset)));
-    Record::append(record.endings, "[" + ending + "]");
-    Record::append(record.cycles, std::to_string(system.cycles));
-}
+    // An answer is whether it tells of a fault, its length, and its bytes.
+    void open_answer(uint64_t size, bool is_fault = false) {
+        uint64_t header[] = {is_fault, size};
+        std::fwrite(header, sizeof header, 1, answers);
+    }
+
+    void answer(const std::vector<uint64_t>& numbers = {}) {
+        open_answer(8 * numbers.size());
+        std::fwrite(numbers.data(), 8, numbers.size(), answers);
+    }
+
+    void complain(const std::string& fault) {
+        open_answer(fault.size(), true);
+        std::fputs(fault.c_str(), answers);
+    }
+
+    template <class Move> void by_pages(uint64_t address, uint64_t size, Move move) {
+        for (uint64_t part; size; address += part, size -= part) {
+            part = std::min(size, PAGE_BYTES - address % PAGE_BYTES);
+            move(system->memory.map(address), part);
+        }
+    }
+
+    // All of a memory is forgotten but what it holds.
+    Memory renewed() {
+        Memory memory = blank;
+        static_cast<Pages&>(memory) = std::move(system->memory);
+        return memory;
+    }
+
+    void serve(uint64_t request, const uint64_t* n) {
+        Memory& memory = system->memory;
+        system->deadline = request == WAIT ? UINT64_MAX : system->now + PATIENCE;
+        switch (request) {
+        case READ:
+            open_answer(n[1]);
+            return by_pages(n[0], n[1], [&](uint8_t* data, size_t size) { std::fwrite(data, 1, size, answers); });
+        case WRITE:
+            by_pages(n[0], n[1], [&](uint8_t* data, size_t size) { receive(data, size); });
+            break;
+        case READ_REGISTER: return answer({system->read(n[0])});
+        case WRITE_REGISTER:
+            system->write(n[0], n[1]);
+            if (n[0] == STATE_OFFSET && n[1] & DONE_FLAG && system->top.irq)
+                throw Fault{"irq stays high after done is cleared"};
+            break;
+        case WAIT:
+            for (uint64_t left = n[0]; left && system->running; left--) system->tick();
+            if (!memory.traces) system->edges.clear();
+            return answer({!system->running});
+        case RESET: {
+            // A new model, as `rst` leaves the design's own RAMs as they are.
+            Memory kept = renewed();
+            system.reset();
+            system = std::make_unique<System>();
+            system->memory = std::move(kept);
+            system->reports = false;
+            system->reset();
+            break;
+        }
+        case WATCH:
+            memory = renewed();
+            memory.traces = true;
+            memory.read_errors = {n[0], n[1]};
+            memory.write_errors = {n[2], n[3]};
+            memory.waits = n[4];
+            break;
+        case IDLE:
+            for (int cycle = 0; cycle < AFTERWARDS; cycle++) system->tick();
+            break;
+        case COUNTS: return answer({system->cycles, memory.read_beats, memory.responses});
+        case TRACE: return answer(*std::vector{&memory.ar, &memory.aw, &memory.w, &system->edges}[n[0]]);
+        }
+        answer();
+    }
+
+  public:
+    explicit Server(char** arguments) {
+        blank.latency = std::stoull(arguments[1]);
+        blank.bandwidth = std::stod(arguments[2]);
+        if (size_t bursts = std::stoull(arguments[3])) blank.bursts = bursts;
+    }
+
+    void step() {
+        uint64_t numbers[6];
+        receive(numbers, sizeof numbers);
+        try {
+            serve(numbers[0], numbers + 1);
+        } catch (const Fault& fault) {
+            complain(fault.description);
+        } catch (const Hang&) {
+            complain("the design hangs: a register gave no answer within " + std::to_string(PATIENCE) + " cycles");
+        }
+        std::fflush(answers);
+    }
+};
 
 int main(int, char** arguments) {
-    size_t jobs = std::stoull(arguments[1]), job = 0;
-    System system;
-    Record record;
-    system.deadline = std::stoull(arguments[2]);
-    try {
-        system.reset();
-        for (; job < jobs; job++) {
-            system.memory = Memory();
-            system.memory.latency = std::stoull(arguments[3]);
-            system.memory.bandwidth = std::stod(arguments[4]);
-            if (size_t bursts = std::stoull(arguments[5])) system.memory.bursts = bursts;
-            run_job(system, job, record);
-        }
-        for (int n = 0; n < AFTERWARDS; n++) system.tick();
-    } catch (const Fault& fault) {
-        record.fault = fault.description;
-    } catch (const Hang&) {
-        record.fault = "the design hangs: the watchdog saw no end of job " + std::to_string(job) + " within " +
-                       arguments[2] + " cycles";
-    }
-    // The trace of a job that did not end may show why.
-    if (job < jobs) save_trace(system.memory, job);
-    record.write();
+    for (Server server(arguments);;) server.step();
 }

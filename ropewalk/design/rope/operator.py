@@ -30,6 +30,7 @@ class RopeOperatorDesign(Unit, RopeDesign):
     """Its jobs are the stream unit's, with heads of any size. To work in place, give `y` the place of `x`."""
 
     title, in_place = "RoPE operator", "x"
+    index_inputs = ("pos_ids",)
 
     def __init__(self, config: Config) -> None:
         Unit.__init__(self, config)

@@ -1,0 +1,160 @@
+"""The native harness as a transport: one process, which serves requests until it is closed."""
+
+import os
+import socket
+import struct
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+
+from ropewalk.base.errors import HardwareError, ToolError
+from ropewalk.base.processes import serving
+from ropewalk.dtypes import Array
+from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.hardware.registers import RegisterMap
+from ropewalk.sim.batch import bench_folder
+from ropewalk.sim.plan import EDGES, LOG_FILE, TRACED, Record, Script, beat_file
+from ropewalk.sim.transport import run_job
+from ropewalk.sim.user_verilog import failed_assertion
+
+# As in memory_bench.cpp.
+_Request = IntEnum("_Request", "READ WRITE READ_REGISTER WRITE_REGISTER WAIT RESET WATCH IDLE COUNTS TRACE", start=0)
+_ARGUMENTS = 5
+# What a forked child must neither end nor let be collected, as it is the parent's.
+_inherited: list[ExitStack] = []
+
+
+class NativeTransport:
+    """A `Transport` that can also `play` jobs to be judged. A broken rule of the bus is a `HardwareError`."""
+
+    def __init__(self, program: Path, timing: MemoryTiming) -> None:
+        command = [str(x) for x in (program, int(timing.latency), timing.bandwidth, int(timing.bursts or 0))]
+        with ExitStack() as stack:
+            self._log = stack.enter_context(bench_folder()) / LOG_FILE
+            self._socket = stack.enter_context(serving("the simulation failed", command, self._log))
+            self._stack, self._owner = stack.pop_all(), os.getpid()
+        self._end = weakref.finalize(self, _end, self._stack, self._owner)
+        self.reset()
+
+    @property
+    def is_open(self) -> bool:
+        return self._end.alive and self._owner == os.getpid()
+
+    def read(self, address: int, size: int) -> Array:
+        return self._ask(_Request.READ, address, size)
+
+    def write(self, address: int, data: Array) -> None:
+        self._ask(_Request.WRITE, address, len(data), data=data.data)
+
+    def read_register(self, offset: int) -> int:
+        return self._numbers(_Request.READ_REGISTER, offset)[0]
+
+    def write_register(self, offset: int, word: int) -> None:
+        self._ask(_Request.WRITE_REGISTER, offset, word)
+
+    def wait(self, cycles: int) -> bool:
+        return bool(self._numbers(_Request.WAIT, cycles)[0])
+
+    def reset(self) -> None:
+        self._ask(_Request.RESET)
+
+    def close(self) -> None:
+        self._end()
+
+    def play(
+        self, folder: Path, jobs: int, registers: RegisterMap, limit: int, progress: Callable[[int], None]
+    ) -> Record:
+        """Runs the jobs in `folder` from a reset, for `limit` cycles in all, and leaves what cocotb's bench would."""
+        record, started = Record(), time.perf_counter()
+        try:
+            self.reset()
+            done = 0
+            for n in range(jobs):
+                self._play(folder, n, registers, limit - done, record, _from(done, progress))
+                done += record.cycles[-1]
+            self._ask(_Request.IDLE)
+        except HardwareError as error:
+            record.fault = str(error).replace("of the job", f"of job {len(record.cycles)}")
+        finally:
+            if self.is_open:
+                self.reset()
+        record.seconds = time.perf_counter() - started
+        return record
+
+    def _play(
+        self, folder: Path, n: int, registers: RegisterMap, limit: int, record: Record, progress: Callable[[int], None]
+    ) -> None:
+        script, pages = Script.load(beat_file(folder, n, "script")), np.fromfile(beat_file(folder, n, "pages"), "<u8")
+        memory = np.fromfile(beat_file(folder, n, "memory"), np.uint8)
+        firsts = np.flatnonzero(np.diff(pages.astype(np.int64), prepend=-2) != 1)
+        # Views of `memory`, by address: one for each run of consecutive pages.
+        parts = dict(zip((pages[firsts] * PAGE_BYTES).tolist(), np.split(memory, firsts * PAGE_BYTES)[1:], strict=True))
+        for address, part in parts.items():
+            self.write(address, part)
+        self._ask(_Request.WATCH, *(min(max(x, 0), (1 << 64) - 1) for x in script.trouble))
+        try:
+            end = run_job(self, registers, script.writes, limit, progress)
+        finally:
+            # The trace of a job that did not end may show why.
+            for index, channel in enumerate((*TRACED, EDGES) if self.is_open else ()):
+                self._ask(_Request.TRACE, index).tofile(beat_file(folder, n, channel))
+        for address, part in parts.items():
+            part[:] = self.read(address, len(part))
+        memory.tofile(beat_file(folder, n, "memory"))
+        cycles, *handshakes = self._numbers(_Request.COUNTS)
+        record.cycles.append(cycles)
+        record.endings.append([end.status, end.cycles, *handshakes, *end.registers.values()])
+
+    def _numbers(self, request: int, *arguments: int) -> list[int]:
+        return list(self._ask(request, *arguments).view("<u8").tolist())
+
+    def _ask(self, request: int, *arguments: int, data: bytes | memoryview = b"") -> Array:
+        try:
+            padding = [0] * (_ARGUMENTS - len(arguments))
+            for part in filter(len, (struct.pack(f"<{1 + _ARGUMENTS}Q", request, *arguments, *padding), data)):
+                self._socket.sendall(part, socket.MSG_NOSIGNAL)
+            is_fault, size = self._receive(16).view("<u8").tolist()
+            answer = self._receive(size)
+        except ConnectionError:
+            self._end.detach()
+            raise self._cause_of_death() from None
+        except BaseException:
+            # As after Ctrl-C: half a request or an answer may be under way.
+            self.close()
+            raise
+        if is_fault:
+            raise HardwareError(answer.tobytes().decode())
+        return answer
+
+    def _receive(self, size: int) -> Array:
+        data = np.empty(size, np.uint8)
+        left = data.data
+        while left:
+            if not (count := self._socket.recv_into(left)):
+                raise ConnectionError
+            left = left[count:]
+        return data
+
+    def _cause_of_death(self) -> Exception:
+        fault = failed_assertion(self._log)
+        try:
+            with self._stack:
+                raise HardwareError(fault) if fault else ConnectionError
+        except (HardwareError, ToolError) as error:
+            return error
+
+
+def _from(done: int, progress: Callable[[int], None]) -> Callable[[int], None]:
+    return lambda cycles: progress(done + cycles)
+
+
+def _end(stack: ExitStack, owner: int) -> None:
+    if owner == os.getpid():
+        stack.close()
+    else:
+        _inherited.append(stack)
