@@ -7,17 +7,14 @@ from amaranth.utils import exact_log2
 from ropewalk.base import limits
 from ropewalk.hardware.status import Status
 from ropewalk.rope.operator import AXES, OperatorSpec
-from ropewalk.rtl.bus.signatures import run_layout
+from ropewalk.rtl.bus.signatures import reads
 from ropewalk.rtl.control.engine import Engine, Span
-from ropewalk.rtl.memory.arbiter import Arbiter
-from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.memory.word_cache import WordCache
 from ropewalk.rtl.pipeline import delay, named
 from ropewalk.rtl.rope_operator.core import Core
-from ropewalk.rtl.rope_operator.fetcher import POS_IDS, read_layout
 from ropewalk.rtl.rope_operator.passes import Passes
 from ropewalk.rtl.rope_operator.split import TASK, Split
-from ropewalk.spacetime import bus_timing
+from ropewalk.rtl.tensor.ports import merge_reads, merge_writes, merged_run
 from ropewalk.spacetime.rope import operator_timing as timing
 
 _SIZES = ("batch", "seq", "heads")
@@ -31,8 +28,9 @@ class RopeOperator(Engine):
 
     def __init__(self, spec: OperatorSpec) -> None:
         self.spec = spec
-        write = run_layout(spec.bus, longest=spec.chunk_bytes)
-        super().__init__(spec.bus, spec.registers, read=read_layout(spec), write=write)
+        self.cores = cores = [Core(spec, seeks=n > 0) for n in range(spec.cores)]
+        read = merged_run([cores[0].read_run] * 2 * spec.cores)
+        super().__init__(spec.bus, spec.registers, read=read, write=cores[0].write_run)
         job, size = self.job, spec.element_bytes
         # The last index on each axis of each tensor.
         self.ends = Signal(TASK, reset_less=True)
@@ -52,7 +50,7 @@ class RopeOperator(Engine):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec, job = self.spec, self.job
+        spec, job, cores = self.spec, self.job, self.cores
         m.d.sync += [self.ends[n].eq(job[name] - 1) for n, name in enumerate(_SIZES)]
         m.d.sync += [
             self.last.element.eq(job.head_dim - 1),
@@ -64,7 +62,6 @@ class RopeOperator(Engine):
         m.submodules.split = split = Split(spec.cores)
         m.submodules.passes = passes = Passes(spec)
         between_passes = named(m, ~passes.running, "between_passes")
-        cores = [Core(spec, seeks=n > 0) for n in range(spec.cores)]
         for n, core in enumerate(cores):
             m.submodules[f"core{n}"] = ResetInserter(between_passes)(core)
             m.d.comb += [core.job.eq(job), core.ends.eq(self.ends), core.share.eq(split.shares[n])]
@@ -78,8 +75,9 @@ class RopeOperator(Engine):
             self.finished.eq(passes.finished),
             self.fault.eq(Mux(Cat(core.bad_position for core in cores).any(), Status.BAD_PARAM, 0)),
         ]
-        self._share_reads(m, cores)
-        self._share_writes(m, cores, passes.chunk.length.shift_left(exact_log2(spec.element_bytes)))
+        sources = [port for n, core in enumerate(cores) for port in (self._cache(m, core, n), core.reads)]
+        merge_reads(m, sources, self.reads)
+        merge_writes(m, cores, self.writes)
         return m
 
     def _refuse(self, m: Module) -> None:
@@ -95,50 +93,14 @@ class RopeOperator(Engine):
         strides = Mux(Cat(clashes).any(), Status.BAD_TENSOR_STRIDES, 0)
         m.d.comb += self.refusal.eq(Mux(delay(m, misshapen, 1, "misshapen"), Status.BAD_TENSOR_SHAPE, strides))
 
-    def _share_reads(self, m: Module, cores: list[Core]) -> None:
-        """A word's tag says whose it is. Whoever asked has kept room for it."""
-        m.submodules.read_turns = turns = Arbiter(self.read_run, inputs=2 * len(cores))
-        runs, words, tag = self.reads.runs, self.reads.words, self.reads.words.payload.slot.tag
-        m.d.comb += [runs.valid.eq(turns.o.valid), runs.payload.eq(turns.o.payload.data), turns.o.ready.eq(runs.ready)]
-        m.d.comb += [runs.payload.tag.core.eq(turns.o.payload.source[1:]), words.ready.eq(1)]
-        for n, core in enumerate(cores):
-            cache = WordCache(self.bus, lines=timing.CACHE_LINES, ahead=timing.LOOKUPS_AHEAD)
-            m.submodules[f"positions{n}"] = cache
-            wiring.connect(m, core.lookups, cache.i)
-            wiring.connect(m, cache.o, core.ids)
-            wiring.connect(m, core.reads.runs, turns.i[2 * n + 1])
-            miss, arrives = turns.i[2 * n], words.valid & (tag.core == n)
-            m.d.comb += [
-                miss.valid.eq(cache.misses.valid),
-                miss.payload.address.eq(cache.misses.payload),
-                miss.payload.length.eq(1),
-                miss.payload.tag.tensor.eq(POS_IDS),
-                cache.misses.ready.eq(miss.ready),
-                cache.arrives.eq(arrives & (tag.tensor == POS_IDS)),
-                cache.word.eq(words.payload.data),
-                core.reads.words.valid.eq(arrives),
-                core.reads.words.payload.eq(words.payload),
-            ]
-
-    def _share_writes(self, m: Module, cores: list[Core], length: Value) -> None:
-        """Words follow in the order of their runs, which a queue of core numbers keeps."""
-        m.submodules.write_turns = turns = Arbiter(self.bus.address_bits, inputs=len(cores))
-        m.submodules.write_order = order = Queue(range(max(len(cores), 2)), depth=bus_timing.OPEN_RUNS)
-        runs, words = self.writes.runs, self.writes.words
-        m.d.comb += [
-            runs.valid.eq(turns.o.valid & order.i.ready),
-            runs.payload.address.eq(turns.o.payload.data),
-            runs.payload.length.eq(length),
-            turns.o.ready.eq(runs.ready & order.i.ready),
-            order.i.valid.eq(runs.valid & runs.ready),
-            order.i.payload.eq(turns.o.payload.source),
-        ]
-        for n, core in enumerate(cores):
-            wiring.connect(m, core.complete, turns.i[n])
-            with m.If(order.o.valid & (order.o.payload == n)):
-                m.d.comb += [
-                    words.valid.eq(core.words.valid),
-                    words.payload.eq(core.words.payload.data),
-                    core.words.ready.eq(words.ready),
-                    order.o.ready.eq(words.valid & words.ready & core.words.payload.last),
-                ]
+    def _cache(self, m: Module, core: Core, number: int) -> wiring.PureInterface:
+        """Answers a core's look-ups of position ids, and returns the port on which it reads those that it lacks."""
+        cache = WordCache(self.bus, lines=timing.CACHE_LINES, ahead=timing.LOOKUPS_AHEAD)
+        m.submodules[f"positions{number}"] = cache
+        wiring.connect(m, core.lookups, cache.i)
+        wiring.connect(m, cache.o, core.ids)
+        port, misses = reads(self.bus, core.read_run).create(path=(f"misses{number}",)), cache.misses
+        m.d.comb += [port.runs.valid.eq(misses.valid), misses.ready.eq(port.runs.ready)]
+        m.d.comb += [port.runs.payload.address.eq(misses.payload), port.runs.payload.length.eq(1)]
+        m.d.comb += [cache.arrives.eq(port.words.valid), cache.word.eq(port.words.payload.data)]
+        return port

@@ -25,9 +25,9 @@ def chunk_layout(spec: OperatorSpec) -> data.StructLayout:
             "head_dim": elements,
             "rotary_dim": elements,
             "rotary_offset": elements,
-            # Its runs in the first head, and its part of the tables' first row.
-            "x": data.ArrayLayout(address, 2),
-            "y": data.ArrayLayout(address, 2),
+            # Its first run in the first head, and its part of the tables' first row.
+            "x": address,
+            "y": address,
             "sin": address,
             "cos": address,
         }
@@ -84,7 +84,6 @@ class Passes(wiring.Component):
         paired = ~fits & (part == _ROTARY) & (job.style == Style.NEOX)
         origin = Mux(fits | (part == _BEFORE), 0, Mux(part == _ROTARY, job.rotary_offset, stop))
         lower = delay(m, origin + Mux(paired, behind[1:], behind), 1, "lower")
-        starts = (lower, delay(m, lower + job.rotary_dim[1:], 1, "upper"))
         m.d.sync += [
             chunk.copies.eq(part != _ROTARY),
             chunk.paired.eq(paired),
@@ -94,8 +93,7 @@ class Passes(wiring.Component):
             chunk.rotary_offset.eq(Mux(fits, job.rotary_offset, 0)),
         ]
         shift = exact_log2(size)
-        for name in ("x", "y"):
-            m.d.sync += [chunk[name][n].eq(job[f"{name}_address"] + starts[n].shift_left(shift)) for n in range(2)]
+        m.d.sync += [chunk[name].eq(job[f"{name}_address"] + lower.shift_left(shift)) for name in ("x", "y")]
         m.d.sync += [chunk[name].eq(job[f"{name}_address"] + behind[1:].shift_left(shift)) for name in ("sin", "cos")]
         m.d.comb += self.chunk.eq(chunk)
         return m

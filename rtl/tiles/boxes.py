@@ -1,18 +1,28 @@
 """The affine address generator's outer half: for each tile of a job, the box of each tensor that it touches."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.pipeline import Pipeline, delay, one_of
-from ropewalk.rtl.tiles.rows import box_layout
+from ropewalk.rtl.tensor.descriptor import Pattern
 from ropewalk.rtl.tiles.settings import Settings, weighted_sum
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.flows import Digit
 from ropewalk.spacetime.tiles import timing as tile_timing
 from ropewalk.spacetime.tiles.tiling import Box, TileMemory
+
+
+def box_pattern(bus: Bus, memories: tuple[TileMemory, ...]) -> Pattern:
+    """A box is one packet. A run's tag names its memory, and says whether it is several rows `joined`."""
+    sides = zip_longest(*(memory.extents[::-1] for memory in memories), fillvalue=1)
+    counts, tags = tuple(map(max, sides))[::-1], {"memory": range(len(memories)), "joined": 1}
+    longest, places = max(x.longest_run for x in memories), max(2 * x.half for x in memories)
+    return Pattern(bus, longest, counts, packet_axes=len(counts), tags=tags, places=places, padded=True)
 
 
 def inside_layout(memory: TileMemory) -> data.StructLayout:
@@ -29,6 +39,7 @@ class Boxes(wiring.Component):
 
     def __init__(self, memories: tuple[TileMemory, ...], digits: Sequence[Digit], settings: Settings) -> None:
         self.memories, self.digits, self.settings = memories, digits, settings
+        self.pattern = box_pattern(settings.tiling.bus, memories)
         super().__init__(
             {
                 "start": In(1),
@@ -38,7 +49,7 @@ class Boxes(wiring.Component):
                 "inside": Out(
                     data.StructLayout({n: inside_layout(x) for n, x in zip(self._names, memories, strict=True)})
                 ),
-                "o": Out(stream.Signature(box_layout(settings.tiling.bus, memories))),
+                "o": Out(stream.Signature(self.pattern.descriptor)),
             }
         )
         self._constants = [_Constants(memory, digits, settings) for memory in memories]
@@ -70,7 +81,7 @@ class Boxes(wiring.Component):
         m.d.sync += halves.eq(halves ^ self.grants)
 
         boxes = [self._box(m, walk, n, halves[n]) for n in range(count)]
-        m.d.comb += [self.o.payload.eq(one_of(turn, boxes)), self.o.payload.ends_job.eq(walk.point.ends[0])]
+        m.d.comb += [self.o.payload.eq(one_of(turn, boxes)), self.o.payload.ends_job.eq(walk.point.ends[0] & turn[-1])]
         return m
 
     def _box(self, m: Module, walk: Walk, number: int, half: Value) -> Value:
@@ -105,7 +116,7 @@ class Boxes(wiring.Component):
         m.d.comb += [run.address.eq(self.settings.address(memory)), run.length.eq(size), run.tag.memory.eq(number)]
         m.d.comb += run.tag.place.eq(Mux(half, memory.half, 0))
         for n, pitch in enumerate(memory.pitches):
-            side = box.sides[f"side{inner - n}"]
+            side = self._axis(box, memory, n)
             m.d.comb += [side.stride.eq(constants.strides[n]), side.pitch.eq(pitch)]
             with m.If(~inside.none & ~(constants.dense & (n == inner))):
                 m.d.comb += [side.skip.eq(inside[f"skip{n}"]), side.last.eq(inside[f"last{n}"])]
@@ -121,6 +132,9 @@ class Boxes(wiring.Component):
                 ]
                 self._join_rows(m, memory, box, inside, length)
         return delay(m, box.as_value(), 1, f"{name}_box")
+
+    def _axis(self, box: data.View, memory: TileMemory, side: int) -> data.View:
+        return box[f"axis{len(self.pattern.counts) - len(memory.pitches) + side}"]
 
     def _join_rows(self, m: Module, memory: TileMemory, box: data.View, inside: data.View, length: Value) -> None:
         """Makes one run of rows that touch, as `TileMemory.row_side` describes."""
@@ -140,7 +154,7 @@ class Boxes(wiring.Component):
                 box.run.tag.joined.eq(1),
                 # Shifts and adds, which leave the multipliers to the PEs.
                 box.run.length.eq(sum((Mux(bit, stride, 0).shift_left(n) for n, bit in enumerate(further)), stride)),
-                box.sides[f"side{len(strides) - side}"].last.eq(skip),
+                self._axis(box, memory, side).last.eq(skip),
             ]
 
 

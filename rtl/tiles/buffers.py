@@ -105,7 +105,7 @@ class InputBuffer(_Buffer):
             banks.i.eq(delay(m, elements, 1, "word")),
         ]
         # The first read of a box follows its last write by the stages that come before the RAM.
-        filled = self.i.valid & slot.last & slot.tag.ends_box
+        filled = self.i.valid & slot.last & slot.tag.closes
 
         walk, ends_box, half = self._beats(m)
         m.submodules.beats = beats = SkidBuffer(self.o.payload.shape())
@@ -188,7 +188,7 @@ class OutputBuffer(_Buffer):
         moves = self.slots.valid & advance
 
         walk, ends_box, half = self._beats(m)
-        emptied = advance & held(m, moves & slot.last & slot.tag.ends_box, advance, 2, "emptying", reset=True)
+        emptied = advance & held(m, moves & slot.last & slot.tag.closes, advance, 2, "emptying", reset=True)
         free = _halves(m, "free", 2, gained=emptied, used=walk.moves & ends_box)
         filled = delay(m, walk.moves & ends_box, WRITE_STAGES, "filled", reset=True)
         m.d.comb += [

@@ -3,19 +3,19 @@
 from amaranth import Cat, Module
 from amaranth.lib import wiring
 
-from ropewalk.rtl.bus.runs import Slots
 from ropewalk.rtl.control.engine import Engine
 from ropewalk.rtl.systolic.core import ArrayCore
-from ropewalk.rtl.tiles.boxes import Boxes
+from ropewalk.rtl.tensor.reader import TensorReader
+from ropewalk.rtl.tensor.writer import TensorWriter
+from ropewalk.rtl.tiles.boxes import Boxes, box_pattern
 from ropewalk.rtl.tiles.buffers import InputBuffer, OutputBuffer
-from ropewalk.rtl.tiles.rows import Rows, row_layout
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.spacetime.tiles.registers import array_registers
 from ropewalk.spacetime.tiles.tiling import Tiling
 
 
 class ArrayEngine(Engine):
-    """Boxes -> Rows -> reads -> an InputBuffer for each port -> ArrayCore -> OutputBuffer -> writes <- Rows <- Boxes
+    """Boxes -> TensorReader -> an InputBuffer for each port -> ArrayCore -> OutputBuffer -> TensorWriter <- Boxes
 
     A box is asked for only once it has a half to go to, and written only once it is whole, so neither bus channel
     ever waits for the core. `spacetime.tiles.timing` gives the cycles.
@@ -23,7 +23,7 @@ class ArrayEngine(Engine):
 
     def __init__(self, tiling: Tiling) -> None:
         self.tiling = tiling
-        read, write = row_layout(tiling.bus, tiling.inputs), row_layout(tiling.bus, (tiling.output,))
+        read, write = (box_pattern(tiling.bus, x).run for x in (tiling.inputs, (tiling.output,)))
         super().__init__(tiling.bus, array_registers(tiling), read=read, write=write)
         self._settings = Settings(tiling, self.job)
         self.spans = self._settings.spans
@@ -40,13 +40,14 @@ class ArrayEngine(Engine):
         return m
 
     def _fetch(self, m: Module, core: ArrayCore) -> None:
-        tiling, words = self.tiling, self.reads.words
+        tiling = self.tiling
         tiles = tiling.mapping.digits[: len(tiling.mapping.loops)]
         m.submodules.read_boxes = boxes = Boxes(tiling.inputs, tiles, self._settings)
-        m.submodules.read_rows = rows = Rows(self.bus, tiling.inputs)
-        wiring.connect(m, boxes.o, rows.i)
-        wiring.connect(m, rows.o, wiring.flipped(self.reads.runs))
-        m.d.comb += [boxes.start.eq(self.start), words.ready.eq(1), self.fetched.eq(boxes.finished & rows.finished)]
+        m.submodules.inputs = reader = TensorReader(boxes.pattern)
+        wiring.connect(m, boxes.o, reader.tensors)
+        wiring.connect(m, reader.reads, wiring.flipped(self.reads))
+        words = reader.o
+        m.d.comb += [boxes.start.eq(self.start), words.ready.eq(1), self.fetched.eq(boxes.finished & reader.idle)]
         for n, memory in enumerate(tiling.inputs):
             buffer = InputBuffer(memory, self._settings, words.payload.shape())
             m.submodules[f"in_{memory.flow.name}"] = buffer
@@ -61,25 +62,19 @@ class ArrayEngine(Engine):
             ]
 
     def _store(self, m: Module, core: ArrayCore) -> None:
-        memory, mapping, runs = self.tiling.output, self.tiling.mapping, self.writes.runs
+        memory, mapping = self.tiling.output, self.tiling.mapping
         tiles = [digit for digit in mapping.digits[: len(mapping.loops)] if not mapping.reduces(digit.loop)]
         m.submodules.write_boxes = boxes = Boxes((memory,), tiles, self._settings)
-        m.submodules.write_rows = rows = Rows(self.bus, (memory,))
-        m.submodules.write_slots = slots = Slots(self.bus, self.write_run)
+        m.submodules.outputs = writer = TensorWriter(boxes.pattern)
         m.submodules[f"out_{memory.flow.name}"] = buffer = OutputBuffer(memory, self._settings, self.write_run)
         wiring.connect(m, getattr(core, f"m_axis_{memory.flow.name}"), buffer.i)
-        wiring.connect(m, boxes.o, rows.i)
-        wiring.connect(m, slots.o, buffer.slots)
-        wiring.connect(m, buffer.o, wiring.flipped(self.writes.words))
+        wiring.connect(m, boxes.o, writer.tensors)
+        wiring.connect(m, writer.slots, buffer.slots)
+        wiring.connect(m, buffer.o, writer.i)
+        wiring.connect(m, writer.writes, wiring.flipped(self.writes))
         m.d.comb += [
             Cat(boxes.start, buffer.start).eq(self.start.replicate(2)),
             boxes.ready.eq(buffer.ready),
             buffer.grant.eq(boxes.grants),
-            self.finished.eq(rows.finished),
-            # Each run goes to the writer and to the buffer together.
-            rows.o.ready.eq(runs.ready & slots.i.ready),
-            runs.valid.eq(rows.o.valid & slots.i.ready),
-            slots.i.valid.eq(rows.o.valid & runs.ready),
-            runs.payload.eq(rows.o.payload),
-            slots.i.payload.eq(rows.o.payload),
+            self.finished.eq(writer.finished),
         ]

@@ -13,14 +13,15 @@ from ropewalk.spacetime.channels import Channel, Process, Timeline, words
 from ropewalk.spacetime.rope import operator_timing as timing
 from ropewalk.spacetime.rope import unit_timing
 from ropewalk.spacetime.rope.passes import Chunk, Settings, head_addresses, tokens
+from ropewalk.spacetime.tensor_timing import ALIGN, QUEUE, WALK
 
 # From a word's beat on the bus to the unit's port.
-_GATHER = bus_timing.READ_BEAT + timing.QUEUE + timing.ALIGN
+_GATHER = bus_timing.READ_BEAT + QUEUE + ALIGN
 
 
 @dataclass
 class _Buffer:
-    """A gather's credit: a run is asked for once no more than `allowance` words are outstanding."""
+    """A reader's credit: a run is asked for once no more than `allowance` words are outstanding."""
 
     allowance: int
     reserved: int = 0
@@ -40,7 +41,7 @@ class _Buffer:
     def drain(self, first: float, last: float) -> None:
         """The newest packet's beats are taken on these cycles."""
         self.ends.append(self.reserved)
-        self.left.append((first - timing.ALIGN, last - timing.ALIGN))
+        self.left.append((first - ALIGN, last - ALIGN))
 
 
 class CoreModel:
@@ -54,25 +55,28 @@ class CoreModel:
         self.writes: list[tuple[float, int, int]] = []
         # Cycles for which each part is in use.
         self.busy = {"unit": 0, "addresses": 0}
-        self._start = timing.SEEK * (number > 0) + timing.WALK
         self._tokens = tokens(job, tasks) if chunk.pairs else []
-        # When each token's row is known, and when the fetcher has taken it.
+        # When each token's row is known, and when it is asked for.
         self._known: Timeline = []
         self._taken: Timeline = []
         self._buffers = {name: _Buffer(timing.allowance(spec, name)) for name in ("x", *TABLES)}
         self._granted = self._received = self._stepped = self._sent = self._cut = self._stored = -1.0
         self._open = float(unit_timing.SETUP)
-        self._table_time = self._addressed = 0.0
+        self._table_time = 0.0
         self._spilled = False
 
     def processes(self, reads: Channel, positions: Array, cache: dict[int, int]) -> tuple[Process, Process]:
         """`cache` maps each line of the position cache to its bus word, and outlasts the pass."""
         return self._look_up(reads, cache), self._fetch(reads, positions)
 
+    def _start(self, axes: int) -> float:
+        """When the descriptor of a walk over this many axes is taken."""
+        return (timing.SEEK + axes) * (self.number > 0)
+
     def _look_up(self, reads: Channel, cache: dict[int, int]) -> Process:
         job, halves = self.job, 2 if self.job["pos_ids_type"] % 4 == 3 else 1
-        offered, answered, granted = float(self._start), 0.0, 0.0
-        ahead = (timing.LOOKUPS_AHEAD + timing.CACHE + timing.ROW + 1) // halves
+        offered, answered, granted = self._start(2) + WALK, 0.0, 0.0
+        ahead = (timing.LOOKUPS_AHEAD + timing.CACHE + timing.ROW + 1) // halves + 1
         for n, (batch, place) in enumerate(self._tokens):
             while len(self._taken) <= n - ahead:
                 yield self._taken
@@ -85,12 +89,12 @@ class CoreModel:
                     yield looked + 1
                     granted, beat, _ = reads.move(2 * self.number, looked + 1, word * self.spec.bus.bytes, 1)
                     filled = beat + bus_timing.READ_BEAT
-                answered, offered = max(filled + timing.QUEUE, answered + 1), looked + 1
+                answered, offered = max(filled + QUEUE, answered + 1), looked + 1
             self._known.append(answered + timing.CACHE + timing.ROW)
 
     def _fetch(self, reads: Channel, positions: Array) -> Process:
         job, chunk, size, heads = self.job, self.chunk, self.spec.element_bytes, self.job["heads"]
-        offered, length = float(self._start), chunk.length * size
+        offered, length = self._start(3), chunk.length * size
         addresses = (head_addresses(job, name, self.tasks) for name in "xy")
         for task, x, y in zip(self.tasks, *addresses, strict=True):
             rows = []
@@ -100,16 +104,14 @@ class CoreModel:
                     yield self._known
                 column = int(positions[self._tokens[token]]) * (job["rotary_dim"] // 2) + chunk.column
                 for name in TABLES:
-                    loaded = max(offered, self._known[token], self._granted)
+                    loaded = max(self._known[token], self._granted)
                     address = job[f"{name}_address"] + column * size
                     rows.append((yield from self._read(reads, name, loaded, address, chunk.pairs * size)))
                 self._taken.append(loaded)
             runs = []
             for start in chunk.starts:
-                loaded = max(offered, self._granted)
-                offered = max(loaded + 1, offered + timing.TASK // len(chunk.starts))
-                runs.append((yield from self._read(reads, "x", loaded, x + start * size, length)))
-            self.busy["addresses"] += timing.TASK + len(rows)
+                runs.append((yield from self._read(reads, "x", max(offered, self._granted), x + start * size, length)))
+            self.busy["addresses"] += len(runs) + len(rows)
             self._scatter(*self._rotate(runs, rows), y)
             if chunk.pairs and self.tasks.start % heads and task + 1 == self.tasks.start // heads * heads + heads:
                 # The rest of a token was a command of its own, and the next waits for it to leave.
@@ -172,17 +174,15 @@ class CoreModel:
             lead = (y // spec.element_bytes + start) % per_word
             # A first piece that completes a row waits for the row that the run before spilled into.
             completes = pieces == 1 or lead + per_beat - skipped >= row * per_word
-            begins = max(first, self._cut + 1 + (self._spilled and completes), self._addressed)
+            begins = max(first, self._cut + 1 + (self._spilled and completes))
             self._cut = max(begins + pieces - 1, last if n == len(chunk.starts) - 1 else 0)
-            # Heads that have queued up leave no faster than their addresses in y come.
-            self._addressed = max(self._cut + 1, self._addressed + timing.TASK // len(chunk.starts))
             # A last piece may spill into a row of its own.
             before = lead + max((pieces - 1) * per_beat - skipped, 0)
             tail = count - before // (row * per_word) * row
             self._spilled = tail > row
-            self._stored = max(self._stored + count, begins + timing.ALIGN + count, self._cut + timing.ALIGN + tail)
+            self._stored = max(self._stored + count, begins + ALIGN + count, self._cut + ALIGN + tail)
             # The aligner holds a few pieces, and then its words set the pace.
-            self._cut = max(self._cut, self._stored - timing.ALIGN - 3 * row)
+            self._cut = max(self._cut, self._stored - ALIGN - 3 * row)
             self.writes.append((self._stored + 1, self.number, y + start * spec.element_bytes))
         self._sent = self._cut
         if not chunk.pairs:

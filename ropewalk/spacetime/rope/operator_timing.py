@@ -1,9 +1,9 @@
 """The RoPE operator's buffer sizes, and its delays in clock cycles."""
 
 from ropewalk.base import limits
-from ropewalk.hardware.bus import Bus
 from ropewalk.rope.operator import OperatorSpec
 from ropewalk.rope.unit import TABLES
+from ropewalk.spacetime.tensor_timing import buffer_words, most_words
 
 # Dividing the tasks among the cores: bits a cycle, the cycles that takes, and all until the shares are right.
 SPLIT_BITS = 3
@@ -11,13 +11,9 @@ DIVISION = limits.BOUND_BITS // SPLIT_BITS
 SPLIT = DIVISION + 7
 # To work out where a pass's chunk lies.
 CHUNK = 4
-# For a core after the first to find where its share starts; from then to its first address; and for each task.
+# For a core after the first to find where its share starts, and one more for each axis.
 SEEK = limits.BOUND_BITS
-WALK = 2
-TASK = 2
-# Through a queue; through an aligner; from a look-up's turn in the cache to its id; from an id to its row.
-QUEUE = 2
-ALIGN = 3
+# From a look-up's turn in the cache to its id; from an id to its row.
 CACHE = 2
 ROW = 3
 # From a core's last word to the end of its pass.
@@ -27,8 +23,8 @@ DONE = 3
 CACHE_LINES = 32
 LOOKUPS_AHEAD = 32
 
-# Bus words that a core may have asked for, beyond two runs. They hide about as many cycles of latency.
-_AHEAD = {"sin": 32, "cos": 32, "x": 64}
+# Bus words that a core buffers, beyond two runs.
+AHEAD = {"sin": 32, "cos": 32, "x": 64, "y": 16}
 
 
 def longest_run(spec: OperatorSpec, tensor: str) -> int:
@@ -36,16 +32,7 @@ def longest_run(spec: OperatorSpec, tensor: str) -> int:
     return spec.chunk_bytes // (2 if tensor in TABLES else 1)
 
 
-def most_words(bus: Bus, length: int) -> int:
-    """That a run of this many bytes can touch."""
-    return -(-length // bus.bytes) + 1
-
-
-def buffer_words(spec: OperatorSpec, tensor: str) -> int:
-    """The depth of a core's buffer for one tensor."""
-    return 1 << (2 * most_words(spec.bus, longest_run(spec, tensor)) + _AHEAD.get(tensor, 16) - 1).bit_length()
-
-
 def allowance(spec: OperatorSpec, tensor: str) -> int:
     """A run is asked for once no more than this many words are asked for and unused."""
-    return buffer_words(spec, tensor) - most_words(spec.bus, longest_run(spec, tensor))
+    longest = longest_run(spec, tensor)
+    return buffer_words(spec.bus, longest, AHEAD[tensor]) - most_words(spec.bus, longest)

@@ -1,0 +1,1 @@
+"""How every engine reads and writes strided tensors."""

@@ -1,0 +1,80 @@
+"""From strided tensors in memory to a stream."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ropewalk.rtl.axis import beat
+from ropewalk.rtl.bus.signatures import reads
+from ropewalk.rtl.memory.aligner import Aligner
+from ropewalk.rtl.memory.queue import Queue
+from ropewalk.rtl.memory.skid import SkidBuffer
+from ropewalk.rtl.pipeline import gated
+from ropewalk.rtl.tensor.descriptor import Elements, Pattern
+from ropewalk.rtl.tensor.generator import AddressGenerator
+from ropewalk.spacetime.tensor_timing import buffer_words, most_words
+
+
+class TensorReader(wiring.Component):
+    """Reads each of `tensors`. It is `idle` once it has asked for all their runs; `ends` is the generator's.
+
+    With `elements`, `o` gives those, each packet from a new beat, and a run is asked for only once there is room
+    for it. Without, `o` gives the bus words as they lie in memory, and the engine must have room for the tensor.
+    """
+
+    def __init__(self, pattern: Pattern, elements: Elements | None = None) -> None:
+        self.pattern, self.elements = pattern, elements
+        port = reads(pattern.bus, pattern.run)
+        super().__init__(
+            {
+                "tensors": In(stream.Signature(pattern.descriptor)),
+                "reads": Out(port),
+                "o": Out(beat(elements.layout)) if elements else port.members["words"].flip(),
+                "ends": Out(len(pattern.counts) + 1),
+                "idle": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.addresses = addresses = AddressGenerator(self.pattern)
+        wiring.connect(m, wiring.flipped(self.tensors), addresses.i)
+        m.d.comb += [self.ends.eq(addresses.ends), self.idle.eq(addresses.idle & ~self.reads.runs.valid)]
+        if self.elements:
+            self._gather(m, addresses, self.elements)
+        else:
+            m.submodules.runs = runs = SkidBuffer(self.pattern.run)
+            wiring.connect(m, addresses.o, runs.i)
+            wiring.connect(m, runs.o, wiring.flipped(self.reads.runs))
+            wiring.connect(m, wiring.flipped(self.reads.words), wiring.flipped(self.o))
+        return m
+
+    def _gather(self, m: Module, addresses: AddressGenerator, elements: Elements) -> None:
+        bus, longest, size = self.pattern.bus, self.pattern.longest, elements.size
+        depth, runs, arriving = buffer_words(bus, longest, elements.ahead), self.reads.runs, self.reads.words
+        m.submodules.aligner = aligner = Aligner(8 * size, inputs=bus.bytes // size, outputs=elements.lanes)
+        members = aligner.i.payload.shape().members
+        stored = data.StructLayout({name: members[name] for name in ("data", "start", "count", "last")})
+        m.submodules.words = words = Queue(stored, depth=depth)
+
+        entry, slot = words.i.payload, arriving.payload.slot
+        keep = slot.keep[::size]
+        start, stop = _position(keep & ~Cat(0, keep)), _position(Cat(0, keep) & ~Cat(keep, 0))
+        m.d.comb += [words.i.valid.eq(arriving.valid), arriving.ready.eq(1), entry.data.eq(arriving.payload.data)]
+        m.d.comb += [entry.start.eq(start), entry["count"].eq(stop - start), entry.last.eq(slot.last & slot.tag.closes)]
+        m.d.comb += [aligner.i.valid.eq(words.o.valid), words.o.ready.eq(aligner.i.ready)]
+        m.d.comb += [aligner.i.payload[name].eq(words.o.payload[name]) for name in stored.members]
+        wiring.connect(m, aligner.o, wiring.flipped(self.o))
+
+        free = Signal(range(depth + 1), init=depth)
+        freed = Signal()
+        run, has_room = addresses.o.payload, free >= most_words(bus, longest)
+        needed = (run.address[: bus.offset_bits] + run.length + (bus.bytes - 1))[bus.offset_bits :]
+        m.d.comb += [runs.valid.eq(addresses.o.valid & has_room), runs.payload.eq(run)]
+        m.d.comb += addresses.o.ready.eq(runs.ready & has_room)
+        m.d.sync += freed.eq(words.o.valid & words.o.ready)
+        m.d.sync += free.eq(free + freed - Mux(runs.valid & runs.ready, needed, 0))
+
+
+def _position(one_hot: Value) -> Value:
+    return gated((one_hot[n], n) for n in range(1, len(one_hot)))
