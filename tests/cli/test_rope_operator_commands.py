@@ -30,7 +30,7 @@ def test_the_picture_shows_each_cores_share(cli):
     [
         ([], "bus: reads"),
         (["rope.lanes=1"], "compute"),
-        (["rope.head_dim=2", "bus.width=512"], "addresses"),
+        (["rope.head_dim=2", "bus.width=512", "rope.shape={seq: 1024, heads: 1}"], "addresses"),
         (["rope.shape={seq: 1, heads: 1}"], "latency"),
     ],
 )

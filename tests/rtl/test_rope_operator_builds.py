@@ -32,12 +32,12 @@ builds = pytest.mark.parametrize(
 def test_cores_take_consecutive_tasks_and_the_first_take_one_more(design, monkeypatch):
     traces, breaches = [], Trace.breaches
     monkeypatch.setattr(Trace, "breaches", lambda self, *rest: traces.append(self) or breaches(self, *rest))
-    job, y = rope_job(design, (5, 1, 11, 2)), Place(0x8000, (11 * 64, 0, 64, design.operator.element_bytes))
+    job, y = rope_job(design, (5, 1, 31, 2)), Place(0x8000, (31 * 64, 0, 64, design.operator.element_bytes))
     run_cases(design, [(job, dense_places(design.operands(job)) | {"y": y})], "icarus")
     order = [(int(address) - y.address) // 64 for address in traces[0].aw["addr"]]
     # Only where a core's share starts is a task written before the one in front of it.
-    firsts = [n for n in range(1, 55) if order.index(n) < order.index(n - 1)]
-    assert firsts == {2: [28], 3: [19, 37], 4: [14, 28, 42]}[design.operator.cores]
+    firsts = [n for n in range(1, 155) if order.index(n) < order.index(n - 1)]
+    assert firsts == {2: [78], 3: [52, 104], 4: [39, 78, 117]}[design.operator.cores]
 
 
 @builds

@@ -1,42 +1,31 @@
-"""The blocks of `rtl.tiles`, `rtl.bus` and `rtl.control`."""
+"""The blocks of `rtl.tiles`."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import mul
 
 from ropewalk.base import limits
-from ropewalk.spacetime import bus_timing
+from ropewalk.spacetime.costs import tensor
 from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, scatter, skid_buffer, total
 from ropewalk.spacetime.costs.core import odometer
 from ropewalk.spacetime.tiles.tiling import BLOCK_RAM_ROWS, Lanes, TileMemory, Tiling
 
-_CONTROL = Cost(110, 145)
-_BUS_HALF = Cost(95, 55)
 _BUFFER = Cost(20, 15)
-# LUTs to read back a word of the register file, and to write and check it.
-_REGISTER_LUTS = 36
 # LUTs a bit for each further signed digit of a constant factor.
 _SHIFT_AND_ADD = 1.6
 
 
 def control(tiling: Tiling) -> Cost:
-    """The register file and the check of spans."""
-    address = tiling.bus.address_bits
     tensors = {memory.flow.access.tensor: memory for memory in tiling.memories}.values()
     addresses = sum(1 + len(x.flow.access.subscripts) for x in tensors)
     sizes = sum(x.padded * len(x.flow.access.subscripts) for x in tensors)
     counts = len(tiling.mapping.loops) + len(tiling.strides) + sizes
-    words = counts + addresses * -(-address // 32)
-    job = Cost(_REGISTER_LUTS * words, 32 * counts + address * addresses + 2 * words)
-    check = Cost(addresses * (address + limits.BOUND_BITS) / 3 + 2 * address, addresses + 2 * address)
-    return _CONTROL + job + check + (len(tiling.mapping.loops) + sizes) * logic(limits.BOUND_BITS, 0.25)
+    ends = (len(tiling.mapping.loops) + sizes) * logic(limits.BOUND_BITS, 0.25)
+    return tensor.control(tiling.bus, counts=counts, addresses=addresses) + ends
 
 
 def bus_half(tiling: Tiling, memories: Sequence[TileMemory]) -> Cost:
-    """The reader or the writer."""
-    bus, tag = tiling.bus, _run_bits(memories)
-    runs = ram(tag + bus.offset_bits + bits_for(bus.burst_beats), bus_timing.OPEN_RUNS)
-    return _BUS_HALF + runs + Cost(bus.address_bits + 2 * bus.bytes, 2 * bus.address_bits + tag + 9 * bus.bytes)
+    return tensor.bus_half(tiling.bus, _run_bits(memories))
 
 
 def addresses(tiling: Tiling, memories: Sequence[TileMemory], loops: Sequence[str]) -> Cost:

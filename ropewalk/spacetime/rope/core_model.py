@@ -90,6 +90,7 @@ class CoreModel:
                     granted, beat, _ = reads.move(2 * self.number, looked + 1, word * self.spec.bus.bytes, 1)
                     filled = beat + bus_timing.READ_BEAT
                 answered, offered = max(filled + QUEUE, answered + 1), looked + 1
+            self.busy["addresses"] += timing.LOOKUP * halves
             self._known.append(answered + timing.CACHE + timing.ROW)
 
     def _fetch(self, reads: Channel, positions: Array) -> Process:
@@ -111,7 +112,6 @@ class CoreModel:
             runs = []
             for start in chunk.starts:
                 runs.append((yield from self._read(reads, "x", max(offered, self._granted), x + start * size, length)))
-            self.busy["addresses"] += len(runs) + len(rows)
             self._scatter(*self._rotate(runs, rows), y)
             if chunk.pairs and self.tasks.start % heads and task + 1 == self.tasks.start // heads * heads + heads:
                 # The rest of a token was a command of its own, and the next waits for it to leave.

@@ -13,7 +13,8 @@ SPLIT = DIVISION + 7
 CHUNK = 4
 # For a core after the first to find where its share starts, and one more for each axis.
 SEEK = limits.BOUND_BITS
-# From a look-up's turn in the cache to its id; from an id to its row.
+# For each look-up of a position; from its turn in the cache to its id; from an id to its row.
+LOOKUP = 2
 CACHE = 2
 ROW = 3
 # From a core's last word to the end of its pass.

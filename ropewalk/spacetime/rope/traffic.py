@@ -21,7 +21,7 @@ _BOTTLENECKS = {
     "reads": "bus: reads",
     "writes": "bus: writes",
     "unit": "compute",
-    "addresses": "addresses: heads are too short to fill the cycles that each takes",
+    "addresses": "addresses: tokens are too short to fill the cycles that their positions take",
 }
 # A part sets the pace if it is busy on this share of all cycles.
 _BUSY = 0.7

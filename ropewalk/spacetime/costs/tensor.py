@@ -1,0 +1,34 @@
+"""The blocks of `rtl.tensor`, `rtl.bus` and `rtl.control`, which all engines share."""
+
+from ropewalk.base import limits
+from ropewalk.hardware.bus import Bus
+from ropewalk.spacetime import bus_timing
+from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, skid_buffer
+
+_CONTROL = Cost(110, 145)
+_BUS_HALF = Cost(95, 55)
+# LUTs to read back a word of the register file, and to write and check it.
+_REGISTER_LUTS = 36
+
+
+def control(bus: Bus, *, counts: int, addresses: int) -> Cost:
+    """The register file and the check of spans. Strides in bytes are among the `addresses`."""
+    address = bus.address_bits
+    words = counts + addresses * -(-address // 32)
+    job = Cost(_REGISTER_LUTS * words, 32 * counts + address * addresses + 2 * words)
+    check = Cost(addresses * (address + limits.BOUND_BITS) / 3 + 2 * address, addresses + 2 * address)
+    return _CONTROL + job + check
+
+
+def bus_half(bus: Bus, tag: int) -> Cost:
+    """The reader or the writer, for runs with this many bits of length and tag."""
+    runs = ram(tag + bus.offset_bits + bits_for(bus.burst_beats), bus_timing.OPEN_RUNS)
+    return _BUS_HALF + runs + Cost(bus.address_bits + 2 * bus.bytes, 2 * bus.address_bits + tag + 9 * bus.bytes)
+
+
+def buffered_aligner(bus: Bus, bits: int, *, inputs: int, outputs: int, depth: int) -> Cost:
+    """What turns bus words into beats of elements, or beats into words."""
+    columns = -(-inputs // outputs) * outputs
+    row = bits * columns
+    aligner = gather(bits, columns, set(range(columns))) + logic(row) + registers(row + bits * inputs) + skid_buffer(row)
+    return aligner + Cost(row > bits * outputs and row / 3) + ram(bus.width + 4, depth) + logic(4 * bits_for(depth), 2)
