@@ -15,6 +15,7 @@ from ropewalk.hardware.bus import Place
 from ropewalk.hardware.status import Status
 from ropewalk.sim.bus_rules import Trace
 from ropewalk.sim.memory_job import Injection
+from ropewalk.spacetime.costs.rope import estimate
 
 # By their number of cores.
 BUILDS = {
@@ -73,6 +74,12 @@ def test_the_model_knows_that_a_run_can_wait_for_the_end_of_the_one_before():
     design = random_operator(4)
     job = rope_job(design, (30, 11, 64))
     run_cases(design, [(job, dense_places(design.operands(job)) | {"y": Place(0x20002, (11 * 176, 176, 2))})])
+
+
+@pytest.mark.regress
+def test_the_estimate_is_close_to_synthesis():
+    design = operator({"width": 64}, dtype="f16", head_dim=64, lanes=2)
+    assert estimate(design.operator) == pytest.approx(ropewalk.synthesize(design, "xc7").netlist.resources, 0.1)
 
 
 @pytest.mark.regress

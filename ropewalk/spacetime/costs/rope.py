@@ -12,7 +12,7 @@ from ropewalk.spacetime.rope import unit_timing
 from ropewalk.spacetime.tensor_timing import buffer_words
 
 # Fitted to syntheses: the passes and refusals; a core's counters and rows; what a further core adds to the split.
-_OPERATOR, _CORE, _SPLIT = Cost(0, 0), Cost(0, 0, dsps=2), Cost(0, 0)
+_OPERATOR, _CORE, _SPLIT = Cost(250, 150), Cost(650, 670, dsps=2), Cost(520, 340)
 # Of x, y and the position ids together.
 _AXES = 8
 

@@ -30,5 +30,6 @@ def buffered_aligner(bus: Bus, bits: int, *, inputs: int, outputs: int, depth: i
     """What turns bus words into beats of elements, or beats into words."""
     columns = -(-inputs // outputs) * outputs
     row = bits * columns
-    aligner = gather(bits, columns, set(range(columns))) + logic(row) + registers(row + bits * inputs) + skid_buffer(row)
-    return aligner + Cost(row > bits * outputs and row / 3) + ram(bus.width + 4, depth) + logic(4 * bits_for(depth), 2)
+    rotator = gather(bits, columns, set(range(columns))) + registers(row + bits * inputs)
+    choice = Cost(row / 3 if columns > outputs else 0)
+    return rotator + logic(row) + skid_buffer(row) + choice + ram(bus.width + 4, depth) + logic(4 * bits_for(depth), 2)
