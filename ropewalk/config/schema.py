@@ -139,9 +139,8 @@ class Config(UnitSections):
         if self.units and self.kinds:
             raise ValueError(f"{parts[0]} stands beside units; move it into a unit there")
         if self.interface != "axi" and (parts[1:] or self.units or not all(x.on_streams for x in self.kinds)):
-            raise ValueError(
-                f"{' and '.join(parts)} {'work together' if parts[1:] else 'can work'} only on memory; set interface: axi"
-            )
+            verb = "work together" if parts[1:] else "can work"
+            raise ValueError(f"{' and '.join(parts)} {verb} only on memory; set interface: axi")
         for name, unit in (self.units or {}).items():
             if len(unit.kinds) != 1:
                 raise ValueError(f"units.{name}: give exactly one of {', '.join(_first_sections(self.KINDS))}")

@@ -34,7 +34,7 @@ class Part(StrEnum):
 def regress(
     parts: Annotated[list[Part] | None, typer.Argument(case_sensitive=False, help="Default: all.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=1 << 30, help="Decides designs, data, stalls and faults.")] = 0,
-    cases: Annotated[int, typer.Option(min=1, max=100_000, help="Designs in the cross.")] = 315,
+    cases: Annotated[int, typer.Option(min=1, max=100_000, help="Designs in the cross.")] = 360,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler. Default: this machine's cores.")] = None,
     out: Annotated[Path, typer.Option(help="For junit.xml, and for results to resume from.")] = Path("build/regress"),
 ) -> None:

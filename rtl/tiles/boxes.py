@@ -144,7 +144,8 @@ class Boxes(wiring.Component):
         *strides, _ = (settings.side_stride(memory, n) for n in range(len(memory.pitches)))
         stride, is_short = strides[side][: len(length)], strides[side][len(length) :] == 0
         ragged = Cat(x[:offset] for x, extent in zip(strides, memory.extents, strict=False) if extent > 1)
-        unpadded = settings.derive(f"{name}_unpadded", strides[side] == memory.pitches[side] * memory.element_bytes)
+        pitch = memory.pitches[side] * memory.element_bytes
+        unpadded = settings.derive(f"{name}_unpadded", is_short & (strides[side] == pitch))
         in_words = settings.derive(f"{name}_in_words", is_short & (ragged == 0))
 
         skip, last = inside[f"skip{side}"], inside[f"last{side}"]

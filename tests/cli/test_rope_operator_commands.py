@@ -13,7 +13,7 @@ def test_explain_tells_of_cores_bus_and_traffic(cli):
     outcome = cli("explain", "rope_axi", "--set", "rope.cores=4", "--set", "rope.buffer_bytes=66")
     assert "rope_axi: RoPE operator" in outcome.out
     assert "4, taking up to 64 bytes of a head at a time" in outcome.out
-    assert "128 bits, with 40 cycles of latency" in outcome.out
+    assert "128 bits, with 40 cycles of memory latency" in outcome.out
     assert "16,384 written" in outcome.out
 
 

@@ -81,6 +81,19 @@ def test_rows_that_touch_move_in_one_burst(sizes, address, joined):
     assert (result.jobs[0].cycles < 64 * 200 / 4) == joined
 
 
+def test_rows_with_gaps_are_not_joined_at_any_stride():
+    """A's rows are padded to 11 places on chip, which is more than the bits of a row's length hold."""
+    spacetime = preset(3, 2, 2) | {"simd": {"k": 3}, "tile": {"i": 2, "j": 2, "k": 6}}
+    design = array(spacetime, bus={"width": 32})
+    assert design.tiling.inputs[0].pitches[0] == 11
+    others = {"B": Place(0x2000, (2, 1)), "C": Place(0x3000, (8, 4))}
+    cases = [(k, stride) for k in (1, 3, 4, 6) for stride in (k, k + 8, 11)]
+    places = [others | {"A": Place(0x1000, (stride, 1))} for _, stride in cases]
+    assert ropewalk.simulate(
+        design, [sized(design, 2, 2, k) for k, _ in cases], places=places, simulator="icarus"
+    ).passed
+
+
 def test_the_array_starts_on_a_box_that_is_still_arriving():
     tiles = {"tile": {"i": 4, "j": 4, "k": 32}, "latency": {"i": 2, "j": 2}}
     design = array(preset(3, 2, 2) | tiles, {"i": 4, "j": 8, "k": 32}, bus={"width": 32})

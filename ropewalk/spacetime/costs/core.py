@@ -7,7 +7,7 @@ from ropewalk.spacetime import latency
 from ropewalk.spacetime.costs.arithmetic import adder, converter, multiplier, product
 from ropewalk.spacetime.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
 from ropewalk.spacetime.flows import Digit, Flow, Movement
-from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.sum_mapping import SumMapping
 
 _LOOP_COUNTER = Cost(51, 47)
 _PACER = Cost(25, 15)
@@ -18,7 +18,7 @@ def odometer(digits: Sequence[Digit]) -> Cost:
     return sum(digit.extent is None for digit in digits) * _LOOP_COUNTER + logic(inner, 1.5)
 
 
-def sequencer(mapping: Mapping) -> Cost:
+def sequencer(mapping: SumMapping) -> Cost:
     """The odometer, the pacer, and the registers after each."""
     address, member = bits_for(mapping.ring_depth), mapping.drains * bits_for(mapping.group_size)
     timers = sum(hazard.min_steps.bit_length() + 1 for hazard in mapping.hazards)
@@ -28,7 +28,7 @@ def sequencer(mapping: Mapping) -> Cost:
     return odometer(mapping.digits) + _PACER + counters + buffers
 
 
-def arithmetic(mapping: Mapping) -> Cost:
+def arithmetic(mapping: SumMapping) -> Cost:
     """Every PE's multipliers and adders."""
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
     factors = [flow.type for flow in mapping.operands]
@@ -45,7 +45,7 @@ def arithmetic(mapping: Mapping) -> Cost:
     return _pes(mapping) * pe
 
 
-def stores(mapping: Mapping) -> Cost:
+def stores(mapping: SumMapping) -> Cost:
     """Rings, hold buffers with their drain chains, and resident words."""
     bits, pes = mapping.output.lane_bits, _pes(mapping)
     if mapping.store_latency:
@@ -62,7 +62,7 @@ def stores(mapping: Mapping) -> Cost:
     return cost
 
 
-def links(mapping: Mapping) -> Cost:
+def links(mapping: SumMapping) -> Cost:
     """What carries operands and controls from PE to PE, and the skew at the edges."""
     stages, output = mapping.stages, mapping.output
     cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.operands, stages.factors, strict=True))
@@ -80,7 +80,7 @@ def links(mapping: Mapping) -> Cost:
     return cost + _pes(mapping) * registers(controls) + max(axis.pes for axis in mapping.axes) * logic(controls, 0.2)
 
 
-def results(mapping: Mapping) -> Cost:
+def results(mapping: SumMapping) -> Cost:
     """The output stage and the FIFO after it."""
     port, depth = mapping.output_port, latency.credit_fifo_depth(mapping.transit)
     cost = ram(port.lanes * port.lane_bits, depth) + logic(3 * depth.bit_length()) + registers(mapping.transit)
@@ -99,25 +99,25 @@ def results(mapping: Mapping) -> Cost:
     return cost + port.lanes * port.words * lane
 
 
-def _pes(mapping: Mapping) -> int:
+def _pes(mapping: SumMapping) -> int:
     return mapping.axes[0].pes * mapping.axes[1].pes
 
 
-def _dsp_adds(mapping: Mapping) -> bool:
+def _dsp_adds(mapping: SumMapping) -> bool:
     """Whether the first adder after a multiplier is in its DSP block."""
     element, factors = mapping.output.type, [flow.type for flow in mapping.operands]
     so_far = element if len(factors) > 2 else factors[0]
     return not element.is_float and multiplier(so_far, factors[-1], element).dsps == 1
 
 
-def _sums_in_luts(mapping: Mapping) -> int:
+def _sums_in_luts(mapping: SumMapping) -> int:
     """Of one PE. A DSP block cannot add to a half of its product."""
     if mapping.tree_terms == 1 and _dsp_adds(mapping):
         return mapping.packed * (mapping.simd.lanes // 2 * 2)
     return mapping.output.words
 
 
-def _operand(mapping: Mapping, flow: Flow, stage: int) -> Cost:
+def _operand(mapping: SumMapping, flow: Flow, stage: int) -> Cost:
     along, across, bits = mapping.axes[flow.along], mapping.axes[1 - flow.along], flow.lane_bits
     if flow.movement is Movement.SHARED:
         edge = delay(bits, 1 + stage) + (across.pes - 1) * delay(bits, across.hop)

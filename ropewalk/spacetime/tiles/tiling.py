@@ -16,6 +16,7 @@ from ropewalk.spacetime import bus_timing, latency
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.streams import lane_digits
+from ropewalk.spacetime.sum_mapping import SumMapping
 
 # A shallower bank is left to synthesis, which makes it of LUTs.
 BLOCK_RAM_ROWS = 64
@@ -103,7 +104,7 @@ class TileMemory:
 class Tiling:
     """An array with its tile memories and its bus: all that its accelerator depends on."""
 
-    mapping: Mapping
+    mapping: SumMapping
     bus: Bus
     inputs: tuple[TileMemory, ...]
     output: TileMemory
@@ -147,6 +148,8 @@ class Tiling:
 
 
 def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
+    assert isinstance(mapping, SumMapping)
+
     def memory(flow: Flow, accesses: Sequence[Access]) -> TileMemory:
         written = flow.access == kernel.output
         boxes = tuple(_box(mapping, replace(flow, access=x), written) for x in accesses)

@@ -40,6 +40,8 @@ FIRST_WORD = 7
 WRITTEN = -7
 # The bursts that a modest interconnect keeps in flight, and what a cycle lost behind it counts for in choosing tiles.
 _FEW_BURSTS, _RISK = 8, 0.5
+# A small loss is not worth a larger tile, which would slow small jobs.
+_TOLERATED = 1.05
 
 # Times in the state, each the first cycle on which that block is free. Three for each input follow: when
 # its other half is free, when its box is whole, and when the core is done with that box.
@@ -148,7 +150,7 @@ class _Job:
                 self.held[n] += repeats * self._bus_cycles(box)
         boxes = list(filter(None, fetched))
         limited = sum(self._bus_cycles(box, _FEW_BURSTS) for box in boxes)
-        self.starved += repeats * max(limited - max(steps, sum(box.beats for box in boxes)), 0)
+        self.starved += repeats * max(limited - _TOLERATED * max(steps, sum(box.beats for box in boxes)), 0)
         return self._matrix(run, steps, before, fetched, written, earlier)
 
     def _tile_matrix(

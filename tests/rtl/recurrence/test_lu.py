@@ -90,7 +90,7 @@ def test_the_grid_is_a_triangle_with_dividers_only_where_it_divides(cli):
     dividing = [
         name for name, body in re.findall(r"^module (lu__\w+)(.*?)^endmodule", text, re.S | re.M) if "divider" in body
     ]
-    assert sorted(x for name in dividing for x in re.findall(rf"{name} grid_(pe\w+)", text)) == [
+    assert sorted(x for name in dividing for x in re.findall(rf"{name}\$ grid_(pe\w+)", text)) == [
         f"pe_{k}_{k}" for k in range(7)
     ]
 
