@@ -9,7 +9,7 @@ from ropewalk.config.section import Section, Whole, key
 from ropewalk.design.base import Job, Port
 from ropewalk.design.memory import Operand
 from ropewalk.design.unit import DecodedJob, Unit
-from ropewalk.design.values import convert
+from ropewalk.design.values import convert, require
 from ropewalk.dtypes import INT8
 from ropewalk.hardware.bus import Place, Traffic
 from ropewalk.hardware.registers import Register, RegisterMap, byte_register
@@ -77,7 +77,10 @@ class Negate(Unit):
         return NegateEngine(self.bus, self.registers, self.columns)
 
     def job(self, tensors):
-        return NegateJob(convert("x", np.atleast_2d(tensors["x"]), INT8))
+        require(tensors, self.input_names)
+        if tensors["x"].ndim != 2 or not 0 < tensors["x"].shape[1] <= self.columns:
+            raise ropewalk.InputError(f"x must be a matrix of 1 to {self.columns} columns")
+        return NegateJob(convert("x", tensors["x"], INT8))
 
     def random_job(self, rng, *, vary=False):
         columns = rng.integers(1, self.columns + 1) if vary else self.columns

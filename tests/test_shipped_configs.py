@@ -38,7 +38,7 @@ def test_shipped_config_is_commented_lints_and_passes(name, tmp_path):
     assert design.name == name
     assert lint(design, tmp_path) == ""
     # What Amaranth calls a signal whose name it cannot tell, which is of no help in a waveform or a critical path.
-    assert re.findall(rb"(\w*(?:signal|like)[_\d]*) <=", verilog(design)) == []
+    assert re.findall(rb"(\w*(?:signal|like)[_\d]*) <?=", verilog(design)) == []
     result = check(design, simulator="native" if design.config.interface == "axi" else None)
     if name in LEAST_UTILIZATION:
         assert result.jobs[0].utilization >= LEAST_UTILIZATION[name]

@@ -103,6 +103,10 @@ class Design(ABC):
         return {"name": self.name, "kind": self.kind, "interface": self.config.interface}
 
     @property
+    def required_inputs(self) -> tuple[str, ...]:
+        return self.input_names
+
+    @property
     def output(self) -> Port:
         return self.ports[-1]
 

@@ -16,6 +16,7 @@ from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places
 from ropewalk.design.summary import listed, sequencer_facts
 from ropewalk.design.unit import Unit
+from ropewalk.design.values import require
 from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
 from ropewalk.hardware.resources import Resources
@@ -114,7 +115,9 @@ class System(MemoryDesign):
         jobs = {}
         for name, unit in self.units.items():
             if own := {x: tensors[self.named(name, x)] for x in unit.input_names if self.named(name, x) in tensors}:
-                jobs[name] = unit.job(own, **options.get(name, {}))
+                require(tensors, tuple(self.named(name, x) for x in unit.required_inputs))
+                with located(f"unit {name}") if self.config.units else nullcontext():
+                    jobs[name] = unit.job(own, **options.get(name, {}))
         if not jobs:
             names = ", ".join(self.input_names) or "a program"
             raise InputError(f"the input holds no tensor that a unit reads; give {names}")
@@ -126,6 +129,9 @@ class System(MemoryDesign):
     def check_simulable(self) -> None:
         for unit in self.units.values():
             unit.check_simulable()
+
+    def graph(self) -> Any:
+        raise InputError("this system has no sequencer to run a graph's program; add sequencer: {} to its config")
 
     def engines(self) -> dict[str, Any]:
         return {name: unit.engine() for name, unit in self.units.items()}

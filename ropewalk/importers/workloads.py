@@ -9,6 +9,7 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.config.loader import module_name, read_config
 from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.overrides import apply_overrides
+from ropewalk.design import kinds
 from ropewalk.design.kinds import parse_config
 from ropewalk.importers.configs import read_source
 from ropewalk.importers.huggingface.layers import read_model
@@ -45,12 +46,13 @@ def load_workload(source: str | Path, *, tokens: int | None = None, overrides: I
         if suffix == ".cfg":
             raise InputError("a SCALE-Sim .cfg holds an array and no layers; give a topology CSV, or use import")
         document = read_config(source)
-        if document.get("kernel") is not None and any(document.get(key) is not None for key in ("rope", "sequencer")):
-            raise InputError("the search is for an array alone; give a copy of this config without rope and sequencer")
-        if document.get("units") is not None:
-            raise InputError("the search is for an array alone; give a config that holds one unit's kernel")
-        if document.get("rope") is not None:
-            raise InputError("a RoPE unit has no array to choose; give a config with a kernel")
+        parts = [key for kind in kinds.Config.KINDS for key in kind.sections if kind.name != "array"]
+        if others := [key for key in (*parts, "units", "sequencer") if document.get(key) is not None]:
+            if document.get("kernel") is None:
+                raise InputError(f"{others[0]} has no one array to choose; give a config with a kernel")
+            raise InputError(
+                f"the search is for an array alone; give a copy of this config without {' and '.join(others)}"
+            )
         return _one_layer(document, overrides)
 
 

@@ -1,6 +1,5 @@
 """Verilator's line and toggle coverage of the emitted Verilog, under the cocotb bench, by block."""
 
-import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,7 +20,6 @@ from ropewalk.sim.simulators import Build, Simulator, build
 
 # cocotb tests of what no job can do.
 _OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
-_NO_CHOICE = re.compile(r"= 1'h[01] \? ")
 
 Point = tuple[tuple[str, str], ...]
 
@@ -46,7 +44,7 @@ def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
         if keys["t"] == "toggle":
             tallies[blocks[number]]["toggles"] += 1
             tallies[blocks[number]]["toggled"] += hits > 0
-        elif keys["t"] == "branch" and not _NO_CHOICE.search(lines[number - 1]):
+        elif keys["t"] == "branch":
             taken[number] = taken.get(number, True) and hits > 0
     for number, is_taken in sorted(taken.items()):
         tallies[blocks[number]]["lines"] += 1

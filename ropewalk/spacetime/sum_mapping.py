@@ -121,7 +121,7 @@ class _Element(Draft):
         """What a step adds to each of the PE's sums."""
         mapping, live = self.mapping, self._live()
         stages = zip(mapping.operands, mapping.stages.factors, strict=True)
-        factors = [self._operand(flow, f"factor{n}", stage) for n, (flow, stage) in enumerate(stages)]
+        factors = [self._operand(flow, stage) for flow, stage in stages]
         pairs = mapping.packed * (mapping.simd.lanes // 2)
         terms = [term for n in range(pairs) for term in self._two_products(factors, live, 2 * n)]
         terms += [self._product(factors, live, lane) for lane in range(2 * pairs, mapping.simd.lanes)]
@@ -129,26 +129,27 @@ class _Element(Draft):
 
     def added(self, sums: Tap, terms: list[Tap]) -> Tap:
         bits = self.mapping.output.type.bits
-        totals = [self._adder(f"adder{n}", term, self.add(Word(n, bits), i=sums)) for n, term in enumerate(terms)]
+        names = [f"accumulator{n if terms[1:] else ''}" for n in range(len(terms))]
+        totals = [self._adder(names[n], term, self.add(Word(n, bits), i=sums)) for n, term in enumerate(terms)]
         return self.add(Join(), "", **{f"word{n}": total for n, total in enumerate(totals)})
 
     def ring(self, along: int) -> Tap:
         """Its controls are timed for the first PE on it."""
         mapping, stages = self.mapping, self.mapping.stages
-        ports = self._fields("ring", along, stages.inject, first=(("first",), 2))
+        ports = self._fields("ring_{}", along, stages.inject, first=(("first",), 2))
         if mapping.store_latency:
             closes = stages.sum + (mapping.ring_pes - 1) * mapping.axes[along].hop
             address = (("address",), mapping.ring_depth)
-            ports |= self._fields("ring", along, stages.read, read_address=address)
-            ports |= self._fields("ring", along, closes, write=(("compute",), 2), write_address=address)
+            ports |= self._fields("ring_{}", along, stages.read, read_address=address)
+            ports |= self._fields("ring_{}", along, closes, write=(("compute",), 2), write_address=address)
         if mapping.initial:
-            ports["initial"] = self._operand(mapping.initial, "initial", stages.inject)
+            ports["initial"] = self._operand(mapping.initial, stages.inject)
         return self.add(Ring(mapping.output.lane_bits, mapping.ring_depth, mapping.store_latency), "ring", **ports)
 
     def drained(self, total: Tap) -> Tap:
         mapping, size = self.mapping, self.mapping.group_size
         ports = self._fields(
-            "hold",
+            "hold_{}",
             self.fastest,
             mapping.stages.sum,
             write=(("release",), 2),
@@ -166,10 +167,10 @@ class _Element(Draft):
             self.passed[name] = Tap(arrived.node, self.mapping.axes[along].hop - 1)
         return arrived
 
-    def _fields(self, store: str, along: int, stage: int, **ports: tuple[tuple[str, ...], int]) -> dict[str, Tap]:
-        """Each port is given its field of the token, and how many values that takes."""
+    def _fields(self, pattern: str, along: int, stage: int, **ports: tuple[tuple[str, ...], int]) -> dict[str, Tap]:
+        """Each port is given its field of the token, and how many values that takes. `pattern` names its link."""
         return {
-            port: self._link(f"{store}_{port}", (values - 1).bit_length(), along, Field(path), stage)
+            port: self._link(pattern.format(port), (values - 1).bit_length(), along, Field(path), stage)
             for port, (path, values) in ports.items()
             if values > 1
         }
@@ -180,14 +181,15 @@ class _Element(Draft):
         along = next((1 - n for n, axis in enumerate(mapping.axes) if mapping.reduces(axis.loop)), self.fastest)
         return self._link("live", mapping.tree_terms, along, Live(), mapping.stages.factors[-1])
 
-    def _operand(self, flow: Flow, name: str, stage: int) -> Tap:
+    def _operand(self, flow: Flow, stage: int) -> Tap:
+        """Every name here starts with a word of ours, so that none can be another tensor's."""
         if flow.movement is not Movement.RESIDENT:
             beat = Beat(flow.name, laned=flow.movement is Movement.PASSED)
-            return self._link(name, flow.lane_bits, flow.along, beat, stage)
+            return self._link(f"operand_{flow.name}", flow.lane_bits, flow.along, beat, stage)
         own = ("residents", flow.name)
         ports = {
-            "i": self._link(f"{name}_word", flow.lane_bits, flow.along, Beat(flow.name), stage - 1),
-            "take": self._link(f"{name}_take", 1, 1 - flow.along, Slot((*own, "load")), stage - 1),
+            "i": self._link(f"load_{flow.name}", flow.lane_bits, flow.along, Beat(flow.name), stage - 1),
+            "take": self._link(f"take_{flow.name}", 1, 1 - flow.along, Slot((*own, "load")), stage - 1),
         }
         banked = {
             "bank": ((*own, "bank"), 2),
@@ -195,8 +197,8 @@ class _Element(Draft):
             "read_word": (("member",), flow.depth),
         }
         fields = banked if flow.depth > 1 else {"swap": ((*own, "swap"), 2)}
-        ports |= self._fields(name, self.fastest, stage - 1, **fields)
-        return self.add(Resident(flow.lane_bits, flow.depth), name, **ports)
+        ports |= self._fields(f"{{}}_of_{flow.name}", self.fastest, stage - 1, **fields)
+        return self.add(Resident(flow.lane_bits, flow.depth), f"resident_{flow.name}", **ports)
 
     def _word(self, factor: Tap, flow: Flow, lane: int) -> Tap:
         return self.add(Word(lane % flow.words, flow.type.bits), i=factor)
@@ -208,7 +210,8 @@ class _Element(Draft):
         value, value_type = words[0], flows[0].type
         for n in range(1, len(flows)):
             unit, ports = Arithmetic("*", value_type, flows[n].type, element), mask if n == len(flows) - 1 else {}
-            value, value_type = self.add(unit, f"multiplier{lane}_{n}", a=value, b=words[n], **ports), element
+            name = f"multiplier{lane if self.mapping.simd.lanes > 1 else ''}" + f"_{n}" * (len(flows) > 2)
+            value, value_type = self.add(unit, name, a=value, b=words[n], **ports), element
         return value
 
     def _two_products(self, factors: list[Tap], live: Tap, lane: int) -> list[Tap]:

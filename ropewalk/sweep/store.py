@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 FORMAT = 1
 # What a wheel holds, so that a checkout and its wheel are the same generator.
-_SOURCES = (".py", ".v", ".ys", ".cpp", ".h", ".jinja", ".json", ".yaml")
+_SOURCES = (".py", ".v", ".cpp", ".h", ".jinja", ".json", ".yaml")
 
 
 @dataclass(frozen=True)

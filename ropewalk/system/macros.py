@@ -50,8 +50,11 @@ class SystemMacros:
         if unit:
             tokens.remove(token := unit)
             if self.units is not None:
-                unit = find_unit(unit, self.units)
-                token = unit_tokens(self.units)[unit]
+                tokens_of = unit_tokens(self.units)
+                # A unit's own name comes before the table's for another.
+                names = {x: name for name, x in tokens_of.items()} | {name.upper(): name for name in self.units}
+                unit = find_unit(names.get(unit, unit), self.units)
+                token = tokens_of[unit]
             elif token.lower() not in RUNS and not re.fullmatch(r"U[0-9]", token):
                 raise InputError(f"only its design tells which unit {quoted(token)} is; give --config")
             if name == "SET" and (parts := _SET_OPERANDS.fullmatch(operands)):

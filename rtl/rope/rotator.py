@@ -1,5 +1,7 @@
 """The datapath between the RoPE unit's buffers: windows of x in, windows of y out."""
 
+from functools import partial
+
 from amaranth import Cat, Module, Mux
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
@@ -42,7 +44,7 @@ class Rotator(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         count = self.spec.lanes
-        lanes = replicate(m, platform, "lane", lambda: RopeLane(self.spec), [f"lane{n}" for n in range(count)])
+        lanes = replicate(m, platform, "lane", partial(RopeLane, self.spec), [f"lane{n}" for n in range(count)])
         sin, cos = self._table(m, self.sin, "sin"), self._table(m, self.cos, "cos")
         for n, lane in enumerate(lanes):
             m.d.comb += [

@@ -1,7 +1,7 @@
 """Cuts a head into the chunks that the buffers hold."""
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
@@ -11,7 +11,11 @@ from ropewalk.rtl.control.engine import job_layout
 from ropewalk.rtl.pipeline import delay
 from ropewalk.spacetime.rope import operator_timing as timing
 
-_BEFORE, _ROTARY, _AFTER, _FINISHED = range(4)
+
+class Part(enum.Enum):
+    """Of a head."""
+
+    BEFORE, ROTARY, AFTER, FINISHED = range(4)
 
 
 def chunk_layout(spec: OperatorSpec) -> data.StructLayout:
@@ -60,32 +64,32 @@ class Passes(wiring.Component):
         stop = delay(m, job.rotary_offset + job.rotary_dim, 1, "rotary_stop")
 
         # Elements of this part that are behind, and that are not; the present chunk takes `taken` of those.
-        part = Signal(range(_FINISHED + 1), reset_less=True)
+        part = Signal(Part, reset_less=True)
         age = Signal(range(timing.CHUNK))
         behind, left = (Signal(len(job.head_dim), name=name, reset_less=True) for name in ("behind", "left"))
         taken = delay(m, Mux(left < capacity, left, capacity)[: capacity.bit_length()], 1, "taken")
         ends_part = delay(m, left <= capacity, 1, "ends_part")
         settled = age == timing.CHUNK - 1
-        m.d.comb += self.finished.eq(self.enabled & (part == _FINISHED))
+        m.d.comb += self.finished.eq(self.enabled & (part == Part.FINISHED))
         with m.If(~self.enabled):
-            m.d.sync += [part.eq(Mux(fits, _ROTARY, _BEFORE)), behind.eq(0)]
+            m.d.sync += [part.eq(Mux(fits, Part.ROTARY, Part.BEFORE)), behind.eq(0)]
             m.d.sync += left.eq(Mux(fits, job.rotary_dim, job.rotary_offset))
         with m.Elif(~settled):
             m.d.sync += age.eq(age + ~self.finished)
         with m.Elif((self.running & self.done) | (taken == 0)):
             m.d.sync += [self.running.eq(0), age.eq(0), behind.eq(behind + taken), left.eq(left - taken)]
             with m.If(ends_part):
-                m.d.sync += [part.eq(Mux(fits, _FINISHED, part + 1)), behind.eq(0)]
-                m.d.sync += left.eq(Mux(part == _BEFORE, job.rotary_dim, job.head_dim - stop))
+                m.d.sync += [part.eq(Mux(fits, Part.FINISHED, Value.cast(part) + 1)), behind.eq(0)]
+                m.d.sync += left.eq(Mux(part == Part.BEFORE, job.rotary_dim, job.head_dim - stop))
         with m.Else():
             m.d.sync += self.running.eq(1)
 
         chunk = Signal(self.chunk.shape(), name="present", reset_less=True)
-        paired = ~fits & (part == _ROTARY) & (job.style == Style.NEOX)
-        origin = Mux(fits | (part == _BEFORE), 0, Mux(part == _ROTARY, job.rotary_offset, stop))
+        paired = ~fits & (part == Part.ROTARY) & (job.style == Style.NEOX)
+        origin = Mux(fits | (part == Part.BEFORE), 0, Mux(part == Part.ROTARY, job.rotary_offset, stop))
         lower = delay(m, origin + Mux(paired, behind[1:], behind), 1, "lower")
         m.d.sync += [
-            chunk.copies.eq(part != _ROTARY),
+            chunk.copies.eq(part != Part.ROTARY),
             chunk.paired.eq(paired),
             chunk.length.eq(Mux(fits, job.head_dim, Mux(paired, taken[1:], taken))),
             chunk.head_dim.eq(Mux(fits, job.head_dim, taken)),

@@ -1,5 +1,7 @@
 """Bias, scale, ReLU and the change of type, between the grid and the output FIFO."""
 
+from functools import partial
+
 from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -33,7 +35,7 @@ class OutputLanes(wiring.Component):
         m = Module()
         mapping, output, times = self.mapping, self.mapping.output, self.mapping.stage_times
         names = [f"lane_{n}" for n in range(output.lanes * output.words)]
-        lanes = replicate(m, platform, "output_lane", lambda: OutputLane(mapping), names)
+        lanes = replicate(m, platform, "output_lane", partial(OutputLane, mapping), names)
         m.d.comb += [Cat(lane.sum for lane in lanes).eq(self.sums), self.o.eq(Cat(lane.o for lane in lanes))]
 
         for role, flow, needed in (("bias", mapping.bias, times.bias), ("scale", mapping.scale, times.scale)):

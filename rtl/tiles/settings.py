@@ -32,6 +32,8 @@ class Settings:
 
     def __init__(self, tiling: Tiling, job: data.View) -> None:
         self.tiling, self.job, self.module = tiling, job, Module()
+        # For the comment above its Verilog.
+        self.module.__doc__ = __doc__
         self._lasts = {
             x: self.derive(f"{x}_last", job[f"{x}_bound"] - 1, limits.BOUND_BITS) for x in tiling.mapping.loops
         }

@@ -27,6 +27,7 @@ spacetime:
 """
 EMIT, ICARUS, NATIVE = "emit tiny.yaml -o out", "sim tiny.yaml --sim icarus", "run tiny.yaml"
 VERILATOR, MODEL = "sim tiny.yaml --sim verilator", "model tiny.yaml --output out/y.npz --save-input out/x.npz"
+SYNTH = "synth tiny.yaml --target ice40"
 # Only so that a broken test ends.
 PATIENCE = 300
 
@@ -171,9 +172,9 @@ def kill_tool(machine, command, tool):
 
 
 def test_faults_in_yosys(cold):
-    interrupt(cold, EMIT, "yosys")
-    kill_tool(cold, EMIT, "yosys")
-    cold.run(EMIT)
+    interrupt(cold, SYNTH, "yosys")
+    kill_tool(cold, SYNTH, "yosys")
+    cold.run(SYNTH)
     assert cold.litter() == []
 
 
@@ -202,8 +203,8 @@ def test_a_build_for_cocotb_works_after_its_compiler_was_killed(warm):
 
 
 def test_a_waiting_run_takes_over_from_one_that_is_killed_outright(cold):
-    first, _ = cold.hold(EMIT, "yosys")
-    second = cold.start(EMIT)
+    first, _ = cold.hold(SYNTH, "yosys")
+    second = cold.start(SYNTH)
     first.kill()
     assert cold.tools_have_ended()
     cold.finish(second, 0)
@@ -286,16 +287,15 @@ def test_no_room_for_standard_output(cold):
         ]
 
 
-def test_a_file_that_yosys_cuts_short_on_a_full_disk_is_not_cached(cold, built):
+def test_a_file_that_yosys_cuts_short_on_a_full_disk_is_not_cached(cold):
     """Yosys ends well after a failed write. Where a disk cannot be mounted, its free space is only reported as none."""
-    verilog = next(built.glob("verilog/*/design.v"))
-    folder = cold.cache / "verilog"
+    folder = cold.cache / "netlist"
     folder.mkdir()
     mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=512k none "$0" && exec "$@"', str(folder)]
     options = {"prelude": "import shutil, types; shutil.disk_usage = lambda _: types.SimpleNamespace(free=0)"}
     with suppress(OSError, subprocess.CalledProcessError):
         subprocess.run([*mount, "true"], check=True, capture_output=True)
         options = {"before": mount}
-    assert "No space left" in cold.run(EMIT, 3, **options)
-    cold.run(EMIT)
-    assert next(folder.glob("*/design.v")).read_bytes() == verilog.read_bytes()
+    assert "No space left" in cold.run(SYNTH, 3, **options)
+    cold.run(SYNTH)
+    assert next(folder.glob("*/netlist.v")).read_text().endswith("endmodule\n")

@@ -58,7 +58,14 @@ def test_rounding_the_input_gives_a_notice(cli):
 
 def broken(cli, pattern, replacement):
     cli("emit", *SMALL, "-o", ".")
-    text, count = re.subn(pattern, replacement, Path("gemm.v").read_text())
+    # Each of these ports is wired straight to the output FIFO.
+    text = Path("gemm.v").read_text()
+    for port, bits in (("m_axis_C_tdata", 64), ("m_axis_C_tlast", 1)):
+        text = text.replace(f"({port})", f"(sound_{port})")
+        text = text.replace(
+            "\n);\n", f"\n);\n  wire [{bits - 1}:0] sound_{port};\n  assign {port} = sound_{port};\n", 1
+        )
+    text, count = re.subn(pattern, replacement, text)
     assert count
     Path("broken file.v").write_text(text)
     return ["sim", *SMALL, "--verilog", "broken file.v", "--json"]
@@ -96,7 +103,7 @@ def test_broken_handshakes_fail_with_the_cause(cli, pattern, replacement, option
 
 
 def test_a_design_that_ignores_reset_fails_only_a_reset_in_mid_job(cli):
-    command = broken(cli, r"= rst \?", "= 1'b0 ?")
+    command = broken(cli, r"if \(rst\)", "if (1'b0)")
     assert cli(*command).status == 0
     assert cli(*command, "--reset-at", 12, "--jobs", 2).status == 1
 

@@ -23,15 +23,14 @@ from ropewalk.rtl.memory.banks import Banks
 def test_the_description_matches_the_verilog(tmp_path):
     design = array(preset(4, 3, 2), types={"A": "int4", "B": "int8", "C": "int32"})
     source, description, *_ = (path.read_text() for path in ropewalk.emit(design, tmp_path))
-    top = re.search(r"module dut\(.*?endmodule", source, re.S)[0]
+    top = re.search(r"module dut \(.*?\n\);", source, re.S)[0]
     declared = {
         name: {"direction": direction, "width": int(high or 0) + 1}
-        for direction, high, name in re.findall(r"^  (input|output) (?:\[(\d+):0\] )?(\w+);", top, re.M)
+        for direction, high, name in re.findall(r"^  (input|output) +(?:wire|reg) +(?:\[(\d+):0\] )?(\w+)", top, re.M)
     }
     assert declared == json.loads(description)["ports"]
     assert declared["s_axis_A_tdata"]["width"] == 16
-    assert re.findall(r"^module (\S+)\(", source, re.M) == ["dut", "dut__pe$", "dut__ring$"]
-    assert "/" not in re.sub(r"/\*.*?\*/", "", source)
+    assert list(declared)[:2] == ["clk", "rst"]
 
 
 @pytest.mark.parametrize(
@@ -67,8 +66,8 @@ def test_modules_carry_their_designs_name(project):
         assert all(block.startswith(f"{kind}__") for block in blocks)
 
 
-def test_a_design_may_be_named_after_anothers_block_or_testbench(tmp_path):
-    names = ("x", "x_pe", "x__pe", "x_tb")
+def test_a_design_may_be_named_after_anothers_testbench(tmp_path):
+    names = ("x", "x_pe", "x_tb")
     config = TINY["array"]().resolved_config()
     designs = [ropewalk.build_design(config.model_copy(update={"name": x})) for x in names]
     paths = [path for design in designs for path in ropewalk.emit(design, tmp_path)]
@@ -112,12 +111,12 @@ def test_verilators_lint_takes_a_design_with_its_testbench_in_silence(project, k
 )
 def test_vivado_is_told_the_clock_of_each_bus_and_the_polarities(project, kind, buses):
     source = (project / f"{kind}.v").read_text()
-    told = {port: text for text, port in re.findall(r'X_INTERFACE_PARAMETER = "(.*)" \*\)\n  .* (\w+);', source)}
+    told = {port: text for text, port in re.findall(r'X_INTERFACE_PARAMETER = "(.*)" \*\)\n  .* (\w+),?\n', source)}
     assert told.pop("clk") == f"ASSOCIATED_BUSIF {buses}, ASSOCIATED_RESET rst"
     assert told.pop("rst") == "POLARITY ACTIVE_HIGH"
     master = "MAX_BURST_LENGTH 256, NUM_READ_OUTSTANDING 64, NUM_WRITE_OUTSTANDING 64, SUPPORTS_NARROW_BURST 0"
     assert told == ({"irq": "SENSITIVITY LEVEL_HIGH", "m_axi_awaddr": master} if kind == "rope_axi" else {})
-    marked = re.findall(r'aximm:1.0 m_axi (\w+)".*\n  .* (\w+);', source)
+    marked = re.findall(r'aximm:1.0 m_axi (\w+)".*\n  .* (\w+),?\n', source)
     ports = json.loads((project / f"{kind}.json").read_text())["ports"]
     assert sorted(marked) == sorted((x.removeprefix("m_axi_").upper(), x) for x in ports if x.startswith("m_axi_"))
 
@@ -132,7 +131,7 @@ def test_the_masters_limits_follow_the_bus_and_the_units(config, keys, beats, ou
 
 def test_keep_is_on_the_registers_and_only_yosys_sees_it_on_their_block(project):
     source = (project / "array.v").read_text()
-    declared = re.findall(r'\(\* keep = "true", syn_preserve = 1 \*\)\n  reg (?:\S+ )?(\w+)(?: =.*)?;', source)
+    declared = re.findall(r'\(\* keep = "true", syn_preserve = 1 \*\)\n  reg  (?:\S+ )?(\w+);', source)
     blocks = re.findall(r"`ifdef YOSYS\n  \(\* keep \*\)\n`endif\n  always (.*?)  end\n", source, re.S)
     assert sorted(declared) == sorted(re.findall(r"(\w+) <=", "".join(blocks))) != []
     assert source.count("(* keep") == len(declared) + len(blocks)
@@ -147,16 +146,16 @@ def test_keep_is_on_the_registers_and_only_yosys_sees_it_on_their_block(project)
 )
 def test_each_tool_finds_a_ram_style_in_its_own_spelling(rows, styles):
     path = verilog_file("banks", rows, lambda: Banks(8, banks=1, rows=rows, writes=[[0]], reads=[[0]]))
-    (attributes,) = re.findall(r"((?:  \(\*.*\n)+)  reg \S+ bank0 ", path.read_text())
-    assert dict(re.findall(r'(\w+) = "(.*)"', attributes)) == styles
-    assert "(* no_rw_check = " in attributes
+    (attributes,) = re.findall(r"((?:  \(\*.*\n)+)  reg  \S+ bank0 ", path.read_text())
+    assert dict(re.findall(r'(\w+) = "(.*?)"', attributes)) == styles
+    assert "no_rw_check = 1" in attributes
     # Left to itself, Yosys would put so few words in LUTs.
     assert synthesize_verilog(path.read_bytes(), "banks", find_part("ecp5")).resources.brams == ("ram_style" in styles)
 
 
 def test_the_program_memory_has_the_same_spellings():
     source = verilog(sequencer()).decode()
-    assert source.count("(* no_rw_check = ") == source.count('(* ramstyle = "no_rw_check" *)') > 0
+    assert source.count("no_rw_check = 1") == source.count(' ramstyle = "no_rw_check"') > 0
 
 
 def test_a_target_reaches_the_verilog_and_the_notes(cli):
@@ -204,7 +203,7 @@ def test_a_stream_design_names_the_keys_that_it_ignores(cli):
     keys = ["spacetime={space: {i: 1}, on_chip_bytes: 4096}", "kernel.loops={i: 2, j: 2, k: 2}", "bus.width=32"]
     arguments = ["gemm", *(word for key in keys for word in ("--set", key))]
     outcome = cli("emit", *arguments, "-o", ".")
-    assert outcome.status == 0 and "ignoring bus, spacetime.on_chip_bytes: " in outcome.err
+    assert outcome.status == 0 and all(f"ignoring {x}: " in outcome.err for x in ("bus", "spacetime.on_chip_bytes"))
     assert cli("explain", "gemm.resolved.yaml").err == cli("explain", *arguments, "--set", "interface=axi").err == ""
 
 

@@ -34,7 +34,7 @@ def test_a_slice_passes_in_several_shares(monkeypatch):
 
 
 def test_a_multiplier_that_forgets_its_sticky_bit_fails(monkeypatch):
-    broken, places = re.subn(rb"s3_sticky <= \w+", b"s3_sticky <= 0", BUILT.verilog())
+    broken, places = re.subn(rb"s3_sticky <= [^;]+", b"s3_sticky <= 0", BUILT.verilog())
     assert places == 1
     monkeypatch.setattr(Unit, "verilog", lambda unit: broken)
     result = CliRunner().invoke(app, SLICE)

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from ropewalk import load_design, rtl
 from ropewalk.flow.emit import verilog
+from ropewalk.flow.verilog.elaboration import elaborate
 from ropewalk.regress import verdicts
 from ropewalk.regress.__main__ import app
-from ropewalk.regress.blocks import components
 from ropewalk.regress.coverage import cover
 from ropewalk.regress.cross import case, complaint
 from ropewalk.regress.mutants import plant
@@ -32,8 +32,7 @@ def test_the_cases_cross_every_kind_simulator_and_stall_and_follow_the_seed():
 def test_a_failure_is_in_the_xml_with_a_line_that_replays_it(cli, tmp_path):
     sound = case(0, 0)
     text = verilog(load_design(sound.config, sound.overrides))
-    stuck = text.replace(b"m_axis_Y_tvalid <= ", b"m_axis_Y_tvalid <= 1'b0 & ")
-    stuck = stuck.replace(b"assign m_axis_Y_tvalid = ", b"assign m_axis_Y_tvalid = 1'b0 & ")
+    stuck = text.replace(b"assign issue = ", b"assign issue = 1'b0 & ")
     (tmp_path / "my edit.v").write_bytes(stuck)
     broken = replace(sound, options=[*sound.options, "--verilog", "my edit.v"])
     report = ElementTree.fromstring(verdicts.junit([verdicts.of_case(broken, complaint(**asdict(broken)))], 0))
@@ -63,7 +62,8 @@ def test_every_component_is_in_a_covered_design():
     modules = [import_module(x.name) for x in pkgutil.walk_packages(rtl.__path__, f"{rtl.__name__}.")]
     classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
     written = {x for x in classes if issubclass(x, Elaboratable) and x.__module__.startswith(rtl.__name__)}
-    held = {x for name in COVERED for scopes in components(subject_design(name)).values() for x in scopes.values()}
+    tops = (top for name in COVERED for top in elaborate(subject_design(name).component(), "dut").values())
+    held = {type(module.origin) for top in tops for module in top.modules}
     assert len(written) > 50
     assert written - {base for x in held for base in x.__mro__} == set()
 

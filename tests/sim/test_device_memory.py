@@ -197,7 +197,7 @@ def test_a_killed_process_is_reported(device, benches, holds_buffers):
 @pytest.mark.regress
 def test_a_failed_assertion_is_the_fault():
     text = verilog(small_array()).decode()
-    end = text.index("endmodule", text.index(f"module {small_array().name}("))
+    end = text.index("endmodule", text.index(f"module {small_array().name} ("))
     edited = text[:end] + 'always @(posedge clk) if (m_axi_wvalid) $fatal(1, "no writes");\n' + text[end:]
     with Device(small_array(), verilog=edited.encode()) as device:
         for _ in range(2):

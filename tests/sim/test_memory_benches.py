@@ -8,7 +8,7 @@ import pytest
 
 import ropewalk
 from ropewalk import Injection, MemoryTiming, Waits
-from ropewalk.flow.emit import verilog
+from ropewalk.flow.emit import describe, verilog
 from ropewalk.regress.copier import Copier, copy
 from ropewalk.sim.simulate import AXI_RAM
 
@@ -37,9 +37,10 @@ def tampered():
     """The copier, with `tampered.v` between it and some of its pins."""
     text, extra = verilog(Copier()).decode(), Path(__file__).with_name("tampered.v").read_text()
     pins = "|".join(re.findall(r"^assign (\w+)", extra, re.M))
-    body = re.search(r"^module dut\(.*?;(.*?)^endmodule", text, re.S | re.M)[1]
-    renamed = re.sub(r"^(?!  output ).*", lambda line: re.sub(rf"\b({pins})\b", r"true_\1", line[0]), body, flags=re.M)
-    return text.replace(body, renamed + extra).encode()
+    body = re.search(r"^module dut \(.*?^\);(.*?)^endmodule", text, re.S | re.M)[1]
+    ports = describe(Copier())["ports"]
+    wires = "".join(f"\nwire [{ports[x]['width'] - 1}:0] true_{x};" for x in pins.split("|"))
+    return text.replace(body, wires + re.sub(rf"(?<!\.)\b({pins})\b", r"true_\1", body) + extra).encode()
 
 
 @pytest.mark.parametrize("bench", ["native", pytest.param("icarus", marks=pytest.mark.regress)])

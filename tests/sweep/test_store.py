@@ -57,7 +57,7 @@ def test_a_damaged_entry_is_missing(kept, damage, caplog):
 
 
 @pytest.mark.parametrize(
-    "changed", ["rtl/systolic/core.py", "sim/native/memory.h", "flow/tidy.ys", "isa/commands/table.json"]
+    "changed", ["rtl/systolic/core.py", "sim/native/memory.h", "flow/driver.h.jinja", "isa/commands/table.json"]
 )
 def test_a_result_follows_the_generator_s_content_and_not_its_place(kept, changed, tmp_path, monkeypatch):
     copy = tmp_path / "ropewalk"

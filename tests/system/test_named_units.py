@@ -63,6 +63,23 @@ def test_emit_writes_a_config_that_gives_the_same_design(tmp_path):
     assert run_testbench(tmp_path, "dut")[1].startswith("PASS")
 
 
+def test_units_of_one_kind_each_get_their_own_hardware():
+    unsigned = matvec()
+    unsigned["kernel"]["types"] = {"A": "uint8", "x": "uint8", "y": "int32"}
+    bf16 = {"rope": ROPE["rope"] | {"dtype": "bf16"}}
+    design = build(units={"a": matvec(), "b": unsigned, "c": ROPE, "d": bf16}, bus={"width": 32})
+    passes(ropewalk.simulate(design, [design.random_job(np.random.default_rng(0))], simulator="icarus"))
+
+
+def test_an_error_in_the_input_names_the_unit_and_its_tensors():
+    with pytest.raises(InputError, match='no tensor named "wide_x"'):
+        programmed().job({"wide_A": np.ones((2, 2))})
+    with pytest.raises(InputError, match=r"^unit deep: A\[i, k\] has shape"):
+        programmed().job({"deep_A": np.ones((2, 2)), "deep_x": np.ones(3)})
+    with pytest.raises(InputError, match="add sequencer"):
+        build(**TRIO).graph()
+
+
 def test_the_sections_at_the_top_are_units_named_array_and_rope():
     bus = {"width": 32}
     top, named = build(**matvec(), **ROPE, bus=bus), build(units={"array": matvec(), "rope": ROPE}, bus=bus)

@@ -121,6 +121,11 @@ padding: any value will do in an input, and none is promised in the output."""
         self.command_fields = tuple(field.name for field in fields(RopeCommand))
         self.input_names = ("x", "pos_ids", *TABLES)
 
+    @property
+    def required_inputs(self) -> tuple[str, ...]:
+        """Tables that are not given are made."""
+        return self.input_names[:2]
+
     def component(self) -> Any:
         from ropewalk.rtl.rope.unit import RopeUnit
 
@@ -152,7 +157,7 @@ padding: any value will do in an input, and none is promised in the output."""
     def job(self, tensors: Tensors, **changes: Any) -> RopeJob:
         """`changes` replace the config's `style`, `inverse`, `rotary_dim` or `rotary_offset` for this job."""
         has_tables = any(name in tensors for name in TABLES)
-        require(tensors, self.input_names if has_tables else self.input_names[:2])
+        require(tensors, self.input_names if has_tables else self.required_inputs)
         positions = tensors["pos_ids"]
         rope_descriptor.check_layout(tensors["x"], positions)
         settings = self._settings(tensors["x"].shape, **changes)

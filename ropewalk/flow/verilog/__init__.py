@@ -47,4 +47,6 @@ def verilog_file(
 @cache
 def _generator() -> str:
     root = Path(__file__).parents[2]
-    return digest(version("amaranth"), [path.read_bytes() for pattern in SOURCES for path in sorted(root.glob(pattern))])
+    return digest(
+        version("amaranth"), [path.read_bytes() for pattern in SOURCES for path in sorted(root.glob(pattern))]
+    )

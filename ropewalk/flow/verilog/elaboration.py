@@ -11,7 +11,7 @@ from amaranth.hdl import Fragment, ValueCastable
 from amaranth.lib import stream, wiring
 
 from ropewalk.flow.verilog.hierarchy import Hierarchy, Pin
-from ropewalk.rtl.replicate import ModuleLibrary
+from ropewalk.rtl.replicate import ModuleLibrary, shortened
 
 
 def elaborate(component: wiring.Component, name: str, target: str | None = None) -> dict[str, Hierarchy]:
@@ -66,7 +66,7 @@ def _ports(component: wiring.Component) -> Iterator[tuple[str, str, Value, int, 
     for name, member in component.signature.members.items():
         port, is_input = getattr(component, name), member.flow == wiring.In
         if member.is_port:
-            yield "", name, Value.cast(port), len(Value.cast(port)), is_input
+            yield "", shortened(name), Value.cast(port), len(Value.cast(port)), is_input
             continue
         streams = [(f"{name}_t", port, is_input)]
         if not isinstance(member.signature, stream.Signature):

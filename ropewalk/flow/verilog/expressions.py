@@ -162,8 +162,9 @@ class Builder:
         """For an operator whose result is as wide as its operands."""
         if a.op == "const" and op in "+&|^":
             a, b = b, a
-        if a.op == b.op == "const" and op in "+-":
-            return self.const(a.value + b.value if op == "+" else a.value - b.value, a.width)
+        if a.op == b.op == "const":
+            x, y = a.value, b.value
+            return self.const({"+": x + y, "-": x - y, "&": x & y, "|": x | y, "^": x ^ y}[op], a.width)
         if b.op == "const" and b.value in (0, (1 << b.width) - 1) and op in "&|^":
             return {"&": (b, a), "|": (a, b), "^": (a, self.invert(a))}[op][b.value != 0]
         return a if b.op == "const" and not b.value and op in "+-" else self.node(op, a.width, a, b)
@@ -183,6 +184,8 @@ class Builder:
     def mux(self, condition: Expression, then: Expression, otherwise: Expression) -> Expression:
         if condition.op == "const" or then is otherwise:
             return then if condition.value else otherwise
+        if condition.op == "~":
+            return self.mux(condition.operands[0], otherwise, then)
         if then.width == 1 and "const" in (then.op, otherwise.op):
             fixed, other = (then, otherwise) if then.op == "const" else (otherwise, then)
             chosen = condition if fixed is then else self.invert(condition)

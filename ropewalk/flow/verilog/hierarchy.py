@@ -119,9 +119,12 @@ class Hierarchy:
                     data = Net(f"{name}_read{n or ''}", len(port._data), port._data, init=None)
                     self._known[id(port._data)] = [self.build.net(data)]
             self.build.count_readers(read)
-            if isinstance(module.origin, wiring.Component):
-                for place, (_, _, value) in enumerate(module.origin.signature.flatten(module.origin)):
-                    self._interface[id(Value.cast(value))] = module, place
+            origin = module.origin
+            # Amaranth's FIFOs have no signature.
+            ports = [x for x in vars(origin).values() if isinstance(x, Signal)]
+            if isinstance(origin, wiring.Component):
+                ports = [Value.cast(value) for _, _, value in origin.signature.flatten(origin)]
+            self._interface |= {id(port): (module, place) for place, port in enumerate(ports)}
 
     def _parts(self, signal: Signal) -> list[Expression]:
         """A net for each field, cut further wherever its driver changes."""
@@ -150,7 +153,9 @@ class Hierarchy:
             self._memory(module, name, memory)
         driven = [*module.wires, *module.memories]
         for name, instance in module.subfragments(Instance):
-            module.cells.append(Cell(name, instance, {x: build.bits(value) for x, (value, _) in instance.ports.items()}))
+            module.cells.append(
+                Cell(name, instance, {x: build.bits(value) for x, (value, _) in instance.ports.items()})
+            )
             driven += module.cells[-1].outputs
         driven += [assigned_net(x.target) for x, _ in assignments(clocked_statements(module))]
         self.driver |= dict.fromkeys(driven, module)

@@ -95,7 +95,7 @@ class Lowering(Builder):
         if (key := (id(value), start, stop)) not in self._lowered:
             lowered = self._bits(value, start, stop) if start < stop else self.const(0, 0)
             self._lowered[key] = lowered, value
-            if id(value) in self._names and not start and not is_wiring(value):
+            if id(value) in self._names and not start and lowered.operands:
                 self.hints.setdefault(lowered, self._names[id(value)][0])
         return self._lowered[key][0]
 
@@ -124,14 +124,16 @@ class Lowering(Builder):
                 return self._select(value, start, stop)
             case Part():
                 offset = value.offset * value.stride if value.stride > 1 else value.offset
-                return self.slice(self._shifted_down(value.value, offset, stop), start, stop)
+                # As in Amaranth's netlist, zeros follow even a signed value.
+                whole = self.bits(value.value, 0, max(len(value.value), size))
+                return self.slice(self._shift(">>", whole, self.bits(offset)), start, stop)
         return self._operation(value.operator, value.operands, start, stop)
 
     def _select(self, value: Any, start: int, stop: int) -> Expression:
         cases = [(self._matches(value.test, patterns), self.bits(x, start, stop)) for patterns, x in value.cases]
         if len(cases) == 2 and value.cases[0][0] == ("0" * len(value.test),) and value.cases[1][0] is None:
             return self.mux(self.reduce("|", self.bits(value.test)), cases[1][1], cases[0][1])
-        return reduce(lambda rest, case: self.mux(*case, rest), reversed(cases), self.const(0, stop - start))
+        return reduce(lambda rest, case: self.mux(case[0], case[1], rest), reversed(cases), self.const(0, stop - start))
 
     def _operation(self, op: str, operands: Sequence[Any], start: int, stop: int) -> Expression:
         a, b = operands[0], operands[-1]
@@ -154,7 +156,7 @@ class Lowering(Builder):
         elif op == "<<":
             whole = self._shift("<<", self.bits(a, 0, stop), self.bits(b))
         elif op == ">>":
-            whole = self._shifted_down(a, b, stop)
+            whole = self._shift("s>>>" if a.shape().signed else ">>", self.bits(a), self.bits(b))
         else:
             raise NotImplementedError(f"the operator {op} would be a whole divider in one cycle; use rtl.arith")
         return self.slice(whole, start, stop)
@@ -167,10 +169,6 @@ class Lowering(Builder):
         if not all(x.width for x in factors):
             return self.const(0, width)
         return self.node("s*" if is_signed else "*", width, *factors)
-
-    def _shifted_down(self, value: Any, amount: Any, width: int) -> Expression:
-        operand = self.bits(value, 0, max(len(value), width))
-        return self._shift("s>>>" if value.shape().signed else ">>", operand, self.bits(amount))
 
     def _shift(self, op: str, x: Expression, amount: Expression) -> Expression:
         if amount.op != "const":

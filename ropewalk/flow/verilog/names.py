@@ -3,7 +3,9 @@
 import re
 from itertools import count
 
-MAX_LENGTH = 48
+from ropewalk.base.limits import NAME_LENGTH
+from ropewalk.rtl.replicate import shortened
+
 # Of SystemVerilog too, as Verilator reads any file as that, with the names that its package `std` takes.
 _RESERVED = """
 accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin bind bins
@@ -42,11 +44,8 @@ class Namespace:
     def __init__(self, *taken: str) -> None:
         self._taken = set(taken)
 
-    def take(self, wanted: str, length: int = MAX_LENGTH) -> str:
-        """A name that is too long loses its middle."""
+    def take(self, wanted: str, length: int = NAME_LENGTH) -> str:
         suffixes = ("_" * (wanted in KEYWORDS) if n == 1 else f"_{n}" for n in count(1))
-        tail = MAX_LENGTH // 3
-        cut = (x if len(x) <= length else x[: length - tail] + x[-tail:] for x in (wanted + suffix for suffix in suffixes))
-        name = next(x for x in cut if x not in self._taken)
+        name = next(x for suffix in suffixes if (x := shortened(wanted + suffix, length)) not in self._taken)
         self._taken.add(name)
         return name

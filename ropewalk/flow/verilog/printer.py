@@ -4,16 +4,16 @@ import inspect
 import re
 import sys
 import textwrap
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from amaranth.hdl import Const
 
+from ropewalk.base.limits import NAME_LENGTH
 from ropewalk.flow.verilog import vendors
 from ropewalk.flow.verilog.expressions import Assign, Expression, If, Net, Statement
 from ropewalk.flow.verilog.hierarchy import Cell, Hierarchy, Module
-from ropewalk.flow.verilog.names import MAX_LENGTH, Namespace, escaped, plain
+from ropewalk.flow.verilog.names import Namespace, escaped, plain
 from ropewalk.flow.verilog.scope import Scope
 from ropewalk.flow.verilog.syntax import WIDTH, Syntax, comment, declared, wrapped
 
@@ -21,7 +21,7 @@ from ropewalk.flow.verilog.syntax import WIDTH, Syntax, comment, declared, wrapp
 class Printer:
     """`scopes` has one use of each module, by its name; `name_of` gives the name of any use."""
 
-    def __init__(self, top: str, designs: Mapping[str, Hierarchy], master: Mapping[str, int] | None = None) -> None:
+    def __init__(self, top: str, designs: dict[str, Hierarchy], master: Mapping[str, int] | None = None) -> None:
         self.top, self.master = top, master
         # Until all are known, a module goes by the number of its text.
         self._numbers: dict[str, int] = {}
@@ -36,14 +36,9 @@ class Printer:
                 first += [inner[module]] * (len(first) < len(self._numbers))
 
         fixed = {design.top: name for name, design in designs.items()}
-        kinds, space = Counter(_kind(x.module) for x in first if x.module not in fixed), Namespace(*designs)
-        self._names = []
-        for module in (scope.module for scope in first):
-            kind, use = _kind(module), plain(module.name)
-            block = kind if kinds[kind] == 1 else use if kind in use else f"{kind}_{use}"
-            wanted = f"{top}__{block}"
-            room = max(MAX_LENGTH, len(top) + MAX_LENGTH // 2)
-            self._names.append(fixed.get(module) or space.take(wanted, room))
+        space, room = Namespace(*designs), max(NAME_LENGTH, len(top) + NAME_LENGTH // 2)
+        blocks = _block_names([scope.module for scope in first if scope.module not in fixed])
+        self._names = [fixed.get(x.module) or space.take(f"{top}__{blocks[x.module]}", room) for x in first]
         self.scopes = dict(zip(self._names, first, strict=True))
 
     def name_of(self, module: Module) -> str:
@@ -68,9 +63,11 @@ class Printer:
             *(list(self._instance(scope, syntax, child)) for child in scope.children),
             [line for cell in scope.cells for line in _cell(scope, syntax, cell)],
         ]
-        states = [f"  {declared('localparam', x.width, name)} = {syntax.value(x)};" for name, x in syntax.used_states.items()]
+        states = [
+            f"  {declared('localparam', x.width, name)} = {syntax.value(x)};" for name, x in syntax.used_states.items()
+        ]
         yield from self._ports(scope)
-        for block in filter(None, [states, list(_declarations(scope)), *logic]):
+        for block in filter(None, [states, list(_declarations(scope)), *logic, _unused_inputs(scope)]):
             yield from ("", *block)
         yield "endmodule"
 
@@ -80,7 +77,11 @@ class Printer:
         for n, (_, nets) in enumerate(groupby(scope.ports, scope.ports.__getitem__)):
             yield from [""] * (n > 0 and len(scope.ports) > 8)
             for net in nets:
-                kind = "input  wire" if scope.module.ports[net] else f"output {'reg ' if net in scope.registers else 'wire'}"
+                kind = (
+                    "input  wire"
+                    if scope.module.ports[net]
+                    else f"output {'reg ' if net in scope.registers else 'wire'}"
+                )
                 yield from vendors.of_pin(net.name, pins, self.master) if is_top else ()
                 yield f"  {declared(kind, net.width, escaped(scope.names[net]))}{',' * (net is not last)}"
         yield ");"
@@ -89,6 +90,21 @@ class Printer:
         yield f"  \0{self._number_of[child]}\0 {scope.names[child]} ("
         yield from _connections(syntax, scope.connections[child])
         yield "  );"
+
+
+def _block_names(modules: Sequence[Module]) -> dict[Module, str]:
+    """Modules of one kind are told apart by the name of their first use, or of the nearest use around that."""
+    names, kinds = {}, {module: _kind(module) for module in modules}
+    for module, kind in kinds.items():
+        others = [x for x in modules if kinds[x] == kind and x is not module]
+        uses = (x.name for n, x in enumerate(module.path[::-1]) if all(x.name != _use(y, n) for y in others))
+        use = plain(next(filter(None, uses), kind) if others else kind)
+        names[module] = use if kind in use else kind if use in kind else f"{kind}_{use}"
+    return names
+
+
+def _use(module: Module, levels_up: int) -> str:
+    return module.path[max(-1 - levels_up, -len(module.path))].name
 
 
 def _kind(module: Module) -> str:
@@ -116,10 +132,25 @@ def _connections(syntax: Syntax, ports: Mapping[str, Expression]) -> list[str]:
     return [part for line in lines for part in wrapped(line, 2)]
 
 
+def _unused_inputs(scope: Scope) -> list[str]:
+    """A bus has pins that a design may ignore. This says so to a reader, and to lint."""
+    idle = [scope.names[net] for net in scope.ports if scope.module.ports[net] and net not in scope.design.live]
+    return wrapped(f"wire {scope.names['unused']} = &{{{', '.join(idle)}}};", 1) if idle else []
+
+
+def _initial(values: Iterable[tuple[str, str]]) -> list[str]:
+    """Lint warns of a value in a register's declaration."""
+    text = " ".join(f"{name}={value};" for name, value in values)
+    lines = textwrap.wrap(text, WIDTH * 3 // 4, break_long_words=False)
+    return ["  initial begin", *(f"    {x.replace('=', ' = ')}" for x in lines), "  end"] if lines else []
+
+
 def _cell(scope: Scope, syntax: Syntax, cell: Cell) -> Iterator[str]:
     values = {key: x.value if isinstance(x, Const) else x for key, x in cell.instance.parameters.items()}
     parameters = ", ".join(f'.{key}("{x}")' if isinstance(x, str) else f".{key}({x})" for key, x in values.items())
-    yield from wrapped(f"{cell.instance.type}{f' #({parameters})' * bool(parameters)} {scope.names[cell.name]} (", 1)
+    yield from wrapped(
+        f"{cell.instance.type}{f' #({parameters})' * bool(parameters)} {scope.names[cell.instance]} (", 1
+    )
     *lines, last = _connections(syntax, cell.ports)
     yield from (*lines, f"{last});")
 
@@ -129,7 +160,8 @@ def _declarations(scope: Scope) -> Iterator[str]:
     nets = [x for x in scope.names if isinstance(x, Net) and x not in scope.ports and x not in scope.merged]
     alike: dict[tuple[str, int, tuple[str, ...]], list[str]] = {}
     registers = set(scope.registers)
-    for x in (*(net for net in nets if net.rows is None), *scope.temporaries):
+    wires: list[Net | Expression] = [*(net for net in nets if net.rows is None), *scope.temporaries]
+    for x in wires:
         attributes = tuple(vendors.of_net(x)) if isinstance(x, Net) else ()
         alike.setdefault(("reg " if x in registers else "wire", x.width, attributes), []).append(scope.names[x])
     for (kind, width, attributes), names in sorted(alike.items()):
@@ -173,18 +205,20 @@ def _registers(scope: Scope, syntax: Syntax) -> Iterator[list[str]]:
             cleared: list[Statement] = [Assign(build.net(net), build.const(net.init or 0, net.width)) for net in nets]
             reset = build.net(scope.design.rst)
             # A `ResetInserter` adds the same assignments at the end.
-            while body and isinstance(body[-1], If) and _does_only(body[-1], cleared):
-                reset = build.binary("|", reset, body.pop().arms[0][0])
+            while body and (condition := _condition_of(body[-1], cleared)):
+                reset, body = build.binary("|", reset, condition), body[:-1]
             body = [If([(reset, cleared), (None, body)])]
         yield [*vendors.KEEP_BLOCK * is_kept, *_always(syntax, body)]
-    starts = " ".join(f"{scope.names[net]}\1=\1{syntax.value(build.const(net.init, net.width), build.net(net)) if net.init else 0};" for net in own)
-    if own:
-        yield ["  initial begin", *(line.replace("\1", " ") for line in wrapped(starts, 2)), "  end"]
+    starts = {net: build.const(net.init or 0, net.width) for net in own}
+    yield _initial((scope.names[net], syntax.value(x, build.net(net)) if x.value else "0") for net, x in starts.items())
 
 
-def _does_only(statement: If, assignments: list[Statement]) -> bool:
-    (_, body), *others = statement.arms
-    return not others and all(isinstance(x, Assign) for x in body) and set(body) == set(assignments)
+def _condition_of(statement: Statement, assignments: list[Statement]) -> Expression | None:
+    """When it makes these assignments, if that is all that it does."""
+    if isinstance(statement, Assign) or len(statement.arms) > 1:
+        return None
+    ((condition, body),) = statement.arms
+    return condition if all(isinstance(x, Assign) for x in body) and set(body) == set(assignments) else None
 
 
 def _always(syntax: Syntax, body: Sequence[Statement]) -> list[str]:
@@ -195,8 +229,7 @@ def _memory(scope: Scope, syntax: Syntax, net: Net) -> Iterator[str]:
     name, rows = scope.names[net], net.rows or ()
     yield from _always(syntax, scope.memories[net])
     if any(rows):
-        words = (f"{name}[{n}]\1=\1{syntax.value(scope.build.const(x, net.width))};" for n, x in enumerate(rows))
-        yield from ("  initial begin", *(line.replace("\1", " ") for line in wrapped(" ".join(words), 2)), "  end")
+        yield from _initial((f"{name}[{n}]", syntax.value(scope.build.const(x, net.width))) for n, x in enumerate(rows))
         return
     # Only simulators need it cleared, against X.
     before, after = vendors.SIMULATION

@@ -32,6 +32,7 @@ class Scope:
         self.design, self.module, self.build = design, module, design.build
         self.children = {child: inner[child] for child in module.children if child.ports}
         self.hints = dict[Expression, str]()
+        self.ports: dict[Net, str] = self._ordered_ports()
         self._wires = {net: value for net, value in module.wires.items() if net in design.live}
         self._resolved: dict[Expression, Expression] = {}
         # A wire that only joins a port of a child, a cell or a memory to something is left out.
@@ -54,7 +55,6 @@ class Scope:
         statements = [*self.clocked, *(x for body in self.memories.values() for x in body)]
         targets = (assigned_net(x.target) for x, _ in assignments(statements))
         self.registers = [net for net in dict.fromkeys(targets) if net.rows is None]
-        self.ports = self._ordered_ports()
 
         self.names: dict[object, str] = {}
         self.unnamed: list[str] = []
@@ -84,7 +84,11 @@ class Scope:
     def _is_inner_port(self, net: Net) -> bool:
         design, home = self.design, self.design.home(net)
         is_top_port = home is design.top and design.place_in_interface(net, design.top) is not None
-        return home is not self.module or is_top_port or ("__" in net.name and design.place_in_interface(net, home) is None)
+        return (
+            home is not self.module
+            or is_top_port
+            or ("__" in net.name and design.place_in_interface(net, home) is None)
+        )
 
     def _merge_outputs(self) -> None:
         """A child's output that only drives a wire of this module is connected to that wire."""
@@ -132,7 +136,7 @@ class Scope:
             yield from ((value, f"{plain(child.name)}_{port}") for port, value in ports.items())
         for cell in self.cells:
             yield from ((value, f"{plain(cell.name)}_{port}") for port, value in cell.ports.items())
-        conditions = {}
+        conditions: dict[Expression, str] = {}
         for (target, source), guards in assignments(statements):
             owner = self._wanted(assigned_net(target))
             yield from ((source, owner), (target, owner))
@@ -150,13 +154,14 @@ class Scope:
             names |= {net: net.name for net in self.ports}
         take = Namespace(*names.values()).take
         names |= {net: take(self._wanted(net)) for net in self.ports if net not in names}
-        for instance in (*self.children, *self.cells):
-            names[instance if isinstance(instance, Module) else instance.name] = take(plain(instance.name))
+        names |= {child: take(plain(child.name)) for child in self.children}
+        names |= {cell.instance: take(plain(cell.name)) for cell in self.cells}
         for net in [*self.wires, *self.merged.values(), *nets_of(x for x, _ in roots)]:
             if net not in names and net not in self.merged:
                 names[net] = take("unused_" * (net not in self.design.live) + self._wanted(net))
         names |= {net: names[wire] for net, wire in self.merged.items()}
         names |= {(net, "clearing"): take(f"{names[net]}_clearing") for net in self.memories}
+        names["unused"] = take("unused")
         self.temporaries = self._temporaries(roots)
         for node, owner in self.temporaries.items():
             names[node] = take(self.hints.get(node) or f"{owner}_{_ROLES.get(node.op, 'logic')}")
@@ -184,9 +189,10 @@ class Scope:
             size[node] = sum(size[x] for x in node.operands) or 1
             is_needed = (node in sliced and node.op not in ("net", "word")) or (node.op in _ALONE and node not in whole)
             is_worth = readers[node] > 1 or (node in self.hints and node not in whole and node.op != "cat")
+            is_common = readers[node] > 1 and node in self.hints and node.op != "cat"
+            is_clearer = (size[node] >= _FEW - is_common and is_worth) or (size[node] > _MANY and node not in whole)
             if node in self.names:
                 size[node] = 1
-            elif is_needed or (size[node] >= _FEW and is_worth) or (size[node] > _MANY and node not in whole):
-                if node.op != "word":
-                    chosen[node], size[node] = owners[node], 1
+            elif node.op != "word" and (is_needed or is_clearer):
+                chosen[node], size[node] = owners[node], 1
         return chosen

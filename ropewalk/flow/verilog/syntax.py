@@ -50,7 +50,7 @@ class Syntax:
             left, right = (f"$signed({self.value(x)})" for x in operands)
             return f"{left} {op[1:]} {self._operand(operands[1]) if op == 's>>>' else right}"
         if op == "-" and operands[0].op == "const" and not operands[0].value:
-            return f"(-{self._operand(operands[1], unary=False)})"
+            return f"-{self._operand(operands[1], unary=False)}"
         right = self._operand(operands[1], op if op in "&|^" else "", operands[0] if op in COMPARISONS else None)
         return f"{self._operand(operands[0], _CHAINS.get(op, ''))} {op} {right}"
 

@@ -11,5 +11,5 @@ assign allowed = 1;
 assign room_is_right = i_ready == (held < CAPACITY);
 
 // Yosys joins such a wire to the block's own when it flattens.
-(* hierconn *) wire [`WIDTH-1:0] \block.spare ;
-assign insides_agree = !watching || ahead != 1 || \block.spare == watched;
+(* hierconn *) wire [`WIDTH-1:0] \block.spare_data ;
+assign insides_agree = !watching || ahead != 1 || \block.spare_data == watched;

@@ -18,7 +18,7 @@ from ropewalk.rtl.memory.skid import SkidBuffer
 HERE = Path(__file__).parent
 WIDTH = 8
 RULES = ["bounded", "none_invented", "none_lost", "in_order", "steady", "room"]
-MEMORIES = {"queue": "fifo_storage", "credit_fifo": "words"}
+MEMORIES = {"queue": "fifo.storage", "credit_fifo": "words"}
 SMALL = {"skid": 0, "queue": 3, "credit_fifo": 4}
 # Enough to reset, fill and drain a small block.
 STEPS = 14
@@ -91,15 +91,15 @@ def test_the_assumptions_let_a_block_fill_stall_and_drain(tmp_path, kind):
 @pytest.mark.parametrize(
     ("kind", "pattern", "fault", "rule"),
     [
-        ("skid", r" spare <= \w+", " spare <= i_tdata", "in_order"),
-        ("skid", r" o_tdata <= \w+", " o_tdata <= i_tdata", "steady"),
-        ("skid", r" o_tvalid <= (\w+)", r" o_tvalid <= \1 & i_tvalid", "none_lost"),
-        ("queue", r" fifo_consume <= \w+", " fifo_consume <= 0", "in_order"),
-        ("queue", r" o_tvalid <= (\w+)", r" o_tvalid <= \1 | o_tvalid & ~rst", "none_invented"),
-        ("queue", r"assign i_tready = .*;", "assign i_tready = 1;", "bounded"),
+        ("skid", r"if \(spare_is_free\) spare_data", "spare_data", "in_order"),
+        ("skid", r"if \(.*\) held_data <= .*;", "held_data <= i_tdata;", "steady"),
+        ("skid", r"o_valid <= i_tvalid .*;", "o_valid <= i_tvalid;", "none_lost"),
+        ("queue", r" consume <= \(.*", " consume <= 0;", "in_order"),
+        ("queue", r"else if \(r_en\) r_rdy <= 1'b0;", "", "none_invented"),
+        ("queue", r"assign w_rdy = .*;", "assign w_rdy = 1;", "bounded"),
         ("credit_fifo", r"assign has_room = .*;", "assign has_room = 1;", "bounded"),
-        ("credit_fifo", r" spare <= \w+", " spare <= rst ? 3 : spare - reserve", "room"),
-        ("credit_fifo", r"if \(read__en\)", "if (1)", "steady"),
+        ("credit_fifo", r"else if \(freed & ~reserve\) .*;", "", "room"),
+        ("credit_fifo", r"if \(.*\) words_read", "words_read", "steady"),
     ],
 )
 def test_a_planted_fault_fails_the_proof_and_breaks_its_rule(tmp_path, kind, pattern, fault, rule):

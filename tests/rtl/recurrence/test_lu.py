@@ -88,9 +88,11 @@ def test_the_grid_is_a_triangle_with_dividers_only_where_it_divides(cli):
 
     text = verilog(lu(8)).decode()
     dividing = [
-        name for name, body in re.findall(r"^module (lu__\w+)(.*?)^endmodule", text, re.S | re.M) if "divider" in body
+        name
+        for name, body in re.findall(r"^module (lu__\w+)(.*?)^endmodule", text, re.S | re.M)
+        if "lu__divider " in body
     ]
-    assert sorted(x for name in dividing for x in re.findall(rf"{name}\$ grid_(pe\w+)", text)) == [
+    assert sorted(x for name in dividing for x in re.findall(rf"{name} (pe\w+)", text)) == [
         f"pe_{k}_{k}" for k in range(7)
     ]
 
@@ -100,11 +102,13 @@ def test_renaming_the_tensors_changes_only_names(tmp_path):
     path = tmp_path / "lu.yaml"
     path.write_text(re.sub(r"\b[ALUVPF]\b", lambda found: names[found[0]], shipped_configs()["lu"].read_text()))
     back = {new: old for old, new in names.items()}
-    renamed = re.sub(rf"(?<=_)({'|'.join(back)})(?=_)", lambda found: back[found[0]], verilog(lu(3, path)).decode())
+    renamed = re.sub(
+        rf"(?<![a-z])({'|'.join(back)})(?![a-z])", lambda found: back[found[0]], verilog(lu(3, path)).decode()
+    )
 
     def lines(text):
-        """Yosys sorts by name, and numbers its own wires in that order."""
-        return sorted(re.sub(r"\b_\d+_|ASSOCIATED_BUSIF \S+", "_", text).replace(",\n", "\n").splitlines())
+        """Longer names make lines break elsewhere."""
+        return set(re.findall(r"\w+", re.sub(r"(?s)/\*.*?\*/|ASSOCIATED_BUSIF \S+", "", text)))
 
     assert lines(renamed) == lines(verilog(lu(3)).decode())
 

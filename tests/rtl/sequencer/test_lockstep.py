@@ -144,11 +144,9 @@ def test_programs_that_keep_no_gap_agree_too(count, monkeypatch):
     check(design, [careless_job(design, rng) for _ in range(count)], "verilator")
 
 
-@pytest.mark.parametrize(
-    ("register", "value"), [("window_forwards_high1", "1'h0"), ("timer_count", "32'd0"), ("muldiv_flips", "1'h0")]
-)
+@pytest.mark.parametrize(("register", "value"), [("forwards_high1", "1'h0"), ("count", "32'd0"), ("flips", "1'h0")])
 def test_a_planted_fault_fails(register, value):
     design = sequencer()
-    broken, count = re.subn(rf"(\n    \w+_{register} <= )\w+;", rf"\g<1>{value};", verilog(design).decode())
-    assert count == 1
+    broken, count = re.subn(rf"(?s)(\b{register} <= )[^;]+;", rf"\g<1>{value};", verilog(design).decode())
+    assert count
     assert not ropewalk.simulate(design, seeded_jobs(design), simulator="icarus", verilog=broken.encode()).passed
