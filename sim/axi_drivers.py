@@ -12,12 +12,13 @@ from cocotb.triggers import ClockCycles
 from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiRam, AxiResp
 
 from ropewalk.hardware.bus import PAGE_BYTES
-from ropewalk.hardware.registers import CONTROL_REGISTERS, WORD_BYTES, RegisterMap, flag
+from ropewalk.hardware.registers import COUNTERS, WAITING, WORD_BYTES, RegisterMap, flag
 from ropewalk.sim.axi_monitor import AxiMonitor
 from ropewalk.sim.drivers import PERIOD_NS, Watched, pauses
 from ropewalk.sim.plan import FILLER, Waits
 
-_OFFSETS = RegisterMap(()).offsets
+_SHARED = RegisterMap(())
+_OFFSETS = _SHARED.all_offsets
 
 
 class Ram(AxiRam):
@@ -86,9 +87,14 @@ class AxiHarness(Watched):
             self.fail(f"the write to the register at {offset:#x} was refused")
 
     async def read(self, name: str) -> int:
-        """A control register."""
-        words = next(x.words for x in CONTROL_REGISTERS if x.name == name)
+        """A control or diagnostic register."""
+        words = next(x.words for x in _SHARED.all if x.name == name)
         return int.from_bytes((await self.host.read(_OFFSETS[name], words * WORD_BYTES)).data, "little")
+
+    async def counters(self) -> dict[str, int]:
+        """The bus counters and `waiting`. Verilog from before they were added has none."""
+        read = {x.name: await self.host.read(_OFFSETS[x.name], WORD_BYTES) for x in (*COUNTERS, WAITING)}
+        return {name: int.from_bytes(x.data, "little") for name, x in read.items() if x.resp == AxiResp.OKAY}
 
     async def start(self, writes: Iterable[tuple[int, int]]) -> None:
         """Sets a job up with `RegisterMap.writes`, and starts it."""

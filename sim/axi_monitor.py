@@ -25,13 +25,13 @@ def _known(pin: Any) -> int:
 
 
 class _Channel:
-    """`fields` are those that the design drives. `moved` counts handshakes."""
+    """`fields` are those that the design drives. `moved` counts handshakes, and `stalls` waits for the bench."""
 
     def __init__(self, dut: Any, name: str, fields: Iterable[str]) -> None:
         self.name, self.valid, self.ready = name, dut[f"{name}valid"], dut[f"{name}ready"]
         self.pins = {field: dut[f"{name}{field}"] for field in fields}
         self.held: dict[str, int] | None = None
-        self.offers, self.moved = False, 0
+        self.offers, self.moved, self.stalls = False, 0, 0
 
     def sample(self) -> dict[str, int] | None:
         """The payload, if it moves on this edge."""
@@ -41,6 +41,7 @@ class _Channel:
             raise _Breach(f"{self.name} changed or withdrew its payload while {self.name}ready was low")
         self.held = None if ready else payload
         self.moved += ready and self.offers
+        self.stalls += self.offers and not ready if self.pins else ready and not self.offers
         return payload if ready else None
 
 
@@ -68,10 +69,16 @@ class AxiMonitor:
         """The job's read beats and write responses."""
         return self.memory["r"].moved, self.memory["b"].moved
 
+    @property
+    def counts(self) -> list[int]:
+        """What the design's `COUNTERS` should hold."""
+        r, w = self.memory["r"], self.memory["w"]
+        return [r.moved, w.moved, r.stalls, w.stalls]
+
     def expect_start(self) -> None:
         self.trace = {name: array("Q") for name in (*TRACED, EDGES)}
         for channel in self.memory.values():
-            channel.moved = 0
+            channel.moved = channel.stalls = 0
         self.bursts_shown = self.bursts_sent = self.beats_asked = 0
         self._starting = True
         self.ended.clear()
@@ -87,7 +94,7 @@ class AxiMonitor:
                     continue
                 self._starting = self._running = False
                 for channel in (*self.memory.values(), *self.lite.values()):
-                    channel.held, channel.moved = None, 0
+                    channel.held, channel.moved, channel.stalls = None, 0, 0
         except _Breach as breach:
             self.fail(str(breach))
 

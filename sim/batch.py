@@ -15,6 +15,7 @@ from ropewalk.design.beats import input_beats, output_tensor
 from ropewalk.design.memory import MemoryDesign, Places
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.hardware.command import COMMAND_PORT
+from ropewalk.hardware.registers import COUNTERS, WAITING
 from ropewalk.hardware.status import Status
 from ropewalk.sim.bus_rules import Trace
 from ropewalk.sim.memory_job import Injection, MemoryJob
@@ -103,8 +104,13 @@ def _judge_on_memory(
     if ending.status not in list(Status):
         return None, f"ended with {ending.status}, which is no status"
     fault = placed.breach(trace, ending)
-    if not fault and ending.cycles != cycles:
-        fault = f"the cycles register holds {ending.cycles}, but the bench counted {cycles}"
+    counters, counts = record.counters[n]
+    counted = {"cycles": cycles, WAITING.name: 0} | {
+        x.name: y % (1 << x.bits) for x, y in zip(COUNTERS, counts, strict=True)
+    }
+    for name, held in {"cycles": ending.cycles, **counters}.items():
+        if not fault and held != counted[name]:
+            fault = f"the {name} register holds {held}, but the bench counted {counted[name]}"
     outputs, comparison = placed.outputs(folder, n), Comparison(0)
     if check_values and ending.status == placed.injection.expect == Status.SUCCESS:
         comparison = compare_all(design.outputs(job), outputs, design.expected(job))
@@ -123,6 +129,7 @@ def _judge_on_memory(
         bottleneck=predicted.bottleneck,
         registers=registers,
         edges=edges,
+        counters=counters,
     )
     return result, fault
 

@@ -11,7 +11,8 @@ from ropewalk.base.errors import HardwareError, InputError, ToolError
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places, on_memory
 from ropewalk.dtypes import Array, Outline, whole
-from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
+from ropewalk.hardware.bus import PAGE_BYTES, WORD_BITS, MemoryTiming
+from ropewalk.hardware.registers import WORD_BYTES
 from ropewalk.hardware.status import DESCRIPTIONS, Status
 from ropewalk.sim.batch import MemoryBatch, PerJobInjections, PerJobPlaces, StreamBatch, bench_folder, make_batch
 from ropewalk.sim.buffers import Buffer, LoadedJob
@@ -103,6 +104,16 @@ class Device:
         base = memory.allocate(block.shape, block.dtype, block)
         buffers = {name: base.part(offsets[name], x) for name, x in operands.items()}
         return LoadedJob(buffers, design.settings(job, _moved(places, base.address)))
+
+    def read_register(self, name: str) -> int:
+        """Any register, such as `build`. A call or a `run` ends with a reset, and a `start` does not."""
+        memory, table = self._memory, on_memory(self.design).registers
+        words = {x.name: x.words for x in table.all}
+        if name not in table.all_offsets:
+            raise InputError(f'no register named "{name}"; they are {", ".join(words)}')
+        with memory.connected() as transport:
+            offset = table.all_offsets[name]
+            return sum(transport.read_register(offset + WORD_BYTES * n) << WORD_BITS * n for n in range(words[name]))
 
     def start(self, registers: Mapping[str, int], *, max_cycles: int = 1 << 32, strict: bool = True) -> Completion:
         """Runs the job that these values describe to its end, with no model. If `strict`, an error status raises."""

@@ -18,7 +18,7 @@ from ropewalk.sim.plan import EDGES, TRACED, Ending, Script, Waits, beat_file
 
 # A generous count for one access to a register, and the accesses that start and close a job.
 _ACCESS_CYCLES = 10
-_CONTROL_ACCESSES = 5
+_CONTROL_ACCESSES = 10
 
 
 @dataclass(frozen=True)

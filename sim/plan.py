@@ -1,7 +1,7 @@
 """What passes, in files, between this process and the bench inside the simulator."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain
@@ -102,6 +102,8 @@ class Record:
     cycles: list[int] = field(default_factory=list)
     spans: list[int] = field(default_factory=list)
     endings: list[Sequence[int]] = field(default_factory=list)
+    # For each ending: the registers that watch the bus, by name; and the bench's own count for each of `COUNTERS`.
+    counters: list[tuple[Mapping[str, int], Sequence[int]]] = field(default_factory=list)
     fault: str | None = None
     seconds: float = 0
 

@@ -36,6 +36,8 @@ class JobResult:
     edges: Sequence[tuple[int, int]] = ()
     # For several problems of a recurrence: a problem's beats times the mean cycles from one output beat to the next.
     cycles_per_matrix: float | None = None
+    # With `interface: axi`: the bus counters and `waiting`, as the design's registers had them after the job.
+    counters: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def output(self) -> Array:

@@ -80,11 +80,13 @@ class MemorySequence:
             memory = await self._start(job)
             cycles = await harness.wait()
             ending = Ending(await harness.read("status"), await harness.read("cycles"), *monitor.answers)
+            counters = await harness.counters()
             results = [await harness.host.read_dword(offset) for offset in plan.results]
             await harness.acknowledge()
             beat_file(Path(), job, "memory").write_bytes(memory)
             self.close()
             self.record.cycles.append(cycles)
+            self.record.counters.append((counters, monitor.counts))
             self.record.endings.append([*ending, *results])
         await ClockCycles(harness.dut.clk, _AFTERWARDS)
 

@@ -1,16 +1,21 @@
 """All that a host needs of an accelerator, wherever that is, and the steps of one job in those terms."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ropewalk.base.errors import HardwareError
 from ropewalk.dtypes import Array
 from ropewalk.hardware.bus import WORD_BITS
-from ropewalk.hardware.registers import WORD_BYTES, RegisterMap, flag
+from ropewalk.hardware.registers import COUNTERS, WAITING, WORD_BYTES, RegisterMap, flag
 
 # Cycles from one look at a running job to the next.
 SLICE = 8192
+
+
+class RefusedAccess(HardwareError):
+    """A register answered with an error."""
 
 
 class Transport(Protocol):
@@ -39,11 +44,15 @@ class Transport(Protocol):
 
 @dataclass(frozen=True)
 class Completion:
-    """The registers after a job. `status` equals a `Status`, and `registers` has the design's results by name."""
+    """The registers after a job. `status` equals a `Status`, and `registers` has the design's results by name.
+
+    `counters` has the bus counters and `waiting`. Verilog from before they were added has none.
+    """
 
     status: int
     cycles: int
     registers: Mapping[str, int]
+    counters: Mapping[str, int] = field(default_factory=dict)
 
 
 def run_job(
@@ -54,7 +63,7 @@ def run_job(
     progress: Callable[[int], None],
 ) -> Completion:
     """Waits for `limit` cycles at most. `progress` takes those that have passed."""
-    offsets = registers.offsets
+    offsets = registers.all_offsets
     for offset, word in (*writes, (offsets["control"], flag("control", "start"))):
         transport.write_register(offset, word)
     for waited in range(0, limit, SLICE):
@@ -68,4 +77,7 @@ def run_job(
     )
     transport.write_register(offsets["state"], flag("state", "done"))
     results = {x.name: transport.read_register(offsets[x.name]) for x in registers.results}
-    return Completion(status, high << WORD_BITS | low, results)
+    counters = {}
+    with suppress(RefusedAccess):
+        counters = {x.name: transport.read_register(offsets[x.name]) for x in (*COUNTERS, WAITING)}
+    return Completion(status, high << WORD_BITS | low, results, counters)

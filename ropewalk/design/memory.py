@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -53,7 +54,7 @@ class MemoryDesign(Design):
     def component(self) -> Any:
         from ropewalk.rtl.control.accelerator import Accelerator
 
-        return Accelerator(self.engine())
+        return Accelerator(self.engine(), build=self.build)
 
     def check_job(self, job: Job) -> None:
         limits.check("the number of cycles to simulate", job.predicted_cycles, limits.SIM_CYCLES)
@@ -68,6 +69,25 @@ class MemoryDesign(Design):
     @abstractmethod
     def engine(self) -> Any:
         """A new `rtl.control.engine.Engine`."""
+
+    @cached_property
+    def netlist(self) -> str:
+        """The engine's, for no target."""
+        from amaranth.back import rtlil
+
+        return rtlil.convert(self.engine(), emit_src=False)
+
+    def behaviour(self) -> object:
+        """As JSON, all that decides the results of given registers and memory. Any change to it changes `build`.
+
+        The netlist is safe for any engine, but also changes with what only makes one faster, and with Amaranth.
+        """
+        return self.netlist
+
+    @property
+    def build(self) -> int:
+        """What the register of this name reads."""
+        return self.registers.build(self.behaviour())
 
     def operands(self, job: Job) -> dict[str, Operand]:
         """Every tensor that the job reads or writes, by name. It needs none of the job's data."""

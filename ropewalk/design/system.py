@@ -21,7 +21,7 @@ from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, Bus, MemoryTiming, Traffic
 from ropewalk.hardware.resources import Resources
 from ropewalk.spacetime import bus_timing
-from ropewalk.system.spec import LAUNCH_CYCLES, launch_registers
+from ropewalk.system.spec import LAUNCH_CYCLES, launch_registers, unit_tokens
 
 
 class System(MemoryDesign):
@@ -132,6 +132,15 @@ class System(MemoryDesign):
 
     def graph(self) -> Any:
         raise InputError("this system has no sequencer to run a graph's program; add sequencer: {} to its config")
+
+    def behaviour(self) -> object:
+        """Commands know a unit by its token, and a host by the names of its registers."""
+        units = [[token, self.units[name].build] for name, token in unit_tokens(self.units).items()]
+        if not (core := self.config.sequencer):
+            return {"units": units}
+        sizes = [core.instructions, core.registers, core.data, core.ttl_pins]
+        arithmetic = [core.multiplier, core.divider, core.signed and (core.multiplier or core.divider)]
+        return {"units": units, "sizes": sizes, "arithmetic": arithmetic}
 
     def engines(self) -> dict[str, Any]:
         return {name: unit.engine() for name, unit in self.units.items()}

@@ -40,9 +40,7 @@ class Unit(MemoryDesign):
     @cached_property
     def hardware(self) -> object:  # type: ignore[override]
         """The netlist itself, which is safe for any unit. One that is slow to elaborate sets something smaller."""
-        from amaranth.back import rtlil
-
-        return rtlil.convert(self.engine(), emit_src=False)
+        return self.netlist
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture

@@ -8,7 +8,7 @@ import jinja2
 
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.system import System
-from ropewalk.hardware.registers import Register
+from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_REGISTERS, Register
 from ropewalk.hardware.status import DESCRIPTIONS
 from ropewalk.system.spec import unit_tokens
 
@@ -23,6 +23,7 @@ def manual_page(design: MemoryDesign) -> str:
 
 def _render(template: str, design: MemoryDesign) -> str:
     facts = {"name": design.name, "bus": design.bus, "registers": design.registers, "statuses": DESCRIPTIONS}
+    facts |= {"build": design.build, "diagnostics": DIAGNOSTIC_REGISTERS, "counters": COUNTERS}
     if design.config.sequencer and isinstance(design, System):
         facts["units"] = {name: unit.registers for name, unit in design.units.items()}
         facts["tokens"] = unit_tokens(design.units)

@@ -25,7 +25,8 @@ def verilog(design: Design, target: str | None = None) -> bytes:
     """With a `target`, it may use that family's cells."""
     target = target and find_target(target)
     master = _master(design) if isinstance(design, MemoryDesign) else None
-    return verilog_file(design.name, design.hardware, design.component, target, master).read_bytes()
+    hardware = (design.hardware, design.build) if isinstance(design, MemoryDesign) else design.hardware
+    return verilog_file(design.name, hardware, design.component, target, master).read_bytes()
 
 
 def emit(design: Design, directory: str | Path, target: str | None = None) -> list[Path]:
@@ -81,11 +82,12 @@ def _memory_interface(design: MemoryDesign) -> dict[str, Any]:
     for prefix, channels, is_master in (("s_axil", LITE_CHANNELS, False), ("m_axi", design.bus.channels, True)):
         for name, channel in channels.items():
             ports |= _channel_pins(f"{prefix}_{name}", channel.fields, is_output=channel.from_master == is_master)
-    offsets = design.registers.offsets
+    offsets = design.registers.all_offsets
     return {
         "ports": ports,
         "bus": asdict(design.bus),
         "master": _master(design),
+        "build": design.build,
         "registers": {x.name: {"offset": offsets[x.name], "width": x.bits} for x in design.registers.all},
     }
 

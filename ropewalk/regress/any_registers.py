@@ -6,11 +6,11 @@ import cocotb
 from cocotb.triggers import gather
 from cocotbext.axi import AxiResp
 
-from ropewalk.hardware.registers import JOB_OFFSET, WORD_BYTES, RegisterMap, flag
+from ropewalk.hardware.registers import DIAGNOSTIC_REGISTERS, JOB_OFFSET, WORD_BYTES, RegisterMap, flag
 from ropewalk.hardware.status import Status
 from ropewalk.sim.axi_drivers import AxiHarness
 
-_AT = RegisterMap(()).offsets
+_AT = RegisterMap(()).all_offsets
 
 
 async def ready(dut: Any) -> AxiHarness:
@@ -51,6 +51,10 @@ async def an_offset_with_no_register_answers_slverr(dut: Any) -> None:
     for offset in (JOB_OFFSET - 4, JOB_OFFSET + await _job_bytes(harness), 0x800 + _AT["control"], 0xFFC):
         assert await answer(harness, offset, 1) == (await harness.host.read(offset, 4)).resp == AxiResp.SLVERR
     assert await answer(harness, _AT["layout"], 0) == AxiResp.OKAY
+    for name in (x.name for x in DIAGNOSTIC_REGISTERS):
+        held = await harness.read(name)
+        assert await answer(harness, _AT[name], held ^ 0xFFFFFFFF) == AxiResp.OKAY
+        assert await harness.read(name) == held and bool(held) == (name == "build")
     assert (await harness.read("layout"), await harness.read("state")) == (layout, 0)
     assert harness.fault is None
 

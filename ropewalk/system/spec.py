@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ropewalk.base.errors import InputError
 from ropewalk.base.limits import NAME_LENGTH
-from ropewalk.hardware.bus import REGISTER_ADDRESS_BITS, Bus
-from ropewalk.hardware.registers import JOB_OFFSET, WORD_BYTES, Register, RegisterMap, byte_register
+from ropewalk.hardware.bus import Bus
+from ropewalk.hardware.registers import DIAGNOSTIC_OFFSET, JOB_OFFSET, WORD_BYTES, Register, RegisterMap, byte_register
 from ropewalk.hardware.status import Status
 from ropewalk.isa.machine import Event, SequencerSpec
 
@@ -53,7 +53,7 @@ def launch_registers(units: Mapping[str, RegisterMap]) -> RegisterMap:
     registers = RegisterMap((choice, *theirs))
     if twice := [name for name, count in Counter(x.name for x in registers.all).items() if count > 1]:
         raise InputError(f"units: two registers would be named {twice[0]}; rename a unit")
-    if JOB_OFFSET + WORD_BYTES * sum(x.words for x in registers.job) > 1 << REGISTER_ADDRESS_BITS:
+    if JOB_OFFSET + WORD_BYTES * sum(x.words for x in registers.job) > DIAGNOSTIC_OFFSET:
         raise InputError("units: their registers need more than 4 KiB of addresses; use fewer, or add sequencer: {}")
     return registers
 

@@ -5,9 +5,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.bus import LITE_CHANNELS
+from ropewalk.hardware.registers import WAITING
 from ropewalk.hardware.status import Status
 from ropewalk.rtl.bus.sharing import share_reads, share_writes
 from ropewalk.rtl.bus.signatures import master
+from ropewalk.rtl.control.bus_counters import BusCounters
 from ropewalk.rtl.control.engine import STATUS_BITS, Engine
 from ropewalk.rtl.control.register_file import RegisterFile
 from ropewalk.rtl.control.unit import Unit, first_status
@@ -17,14 +19,14 @@ from ropewalk.rtl.pipeline import delay
 class Accelerator(wiring.Component):
     """The host's job runs on the engine, which may start jobs on its `units`. A fault in one stops them all."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, *, build: int) -> None:
+        self.engine, self.build = engine, build
         ports = {"s_axil": In(master(LITE_CHANNELS)), "m_axi": Out(master(engine.bus.channels)), "irq": Out(1)}
         super().__init__(ports | engine.pins)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.registers = registers = RegisterFile(self.engine.registers)
+        m.submodules.registers = registers = RegisterFile(self.engine.registers, build=self.build)
         m.submodules.unit = lead = Unit(self.engine)
         wiring.connect(m, wiring.flipped(self.s_axil), registers.bus)
         wiring.connect(m, registers.control, lead.control)
@@ -33,6 +35,16 @@ class Accelerator(wiring.Component):
         units = [lead, *self._units(m, lead, registers.stop)]
         share_reads(m, [unit.reader for unit in units if unit.reader is not None], self.m_axi)
         share_writes(m, [unit.writer for unit in units if unit.writer is not None], self.m_axi)
+
+        m.submodules.counters = counters = BusCounters()
+        channels = [getattr(self.m_axi, name) for name in WAITING.flags]
+        m.d.comb += [
+            counters.valid.eq(Cat(x.valid for x in channels)),
+            counters.ready.eq(Cat(x.ready for x in channels)),
+            counters.wlast.eq(self.m_axi.w.payload.last),
+            counters.clear.eq(registers.control.start),
+            registers.counts.eq(counters.counts),
+        ]
 
         # The engine is reset after a job, so what it shows is kept here.
         with m.If(registers.control.start):

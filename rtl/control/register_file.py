@@ -6,12 +6,13 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ropewalk.hardware.bus import LITE_CHANNELS, WORD_BITS
-from ropewalk.hardware.registers import JOB_OFFSET, WORD_BYTES, RegisterMap
+from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_OFFSET, JOB_OFFSET, WAITING, WORD_BYTES, RegisterMap
 from ropewalk.rtl.bus.signatures import OKAY, SLVERR, master
 from ropewalk.rtl.control.engine import control, whole_layout
 from ropewalk.rtl.pipeline import gated
 
 CYCLE_BITS = 48
+_JOB = range(JOB_OFFSET, DIAGNOSTIC_OFFSET)
 
 
 class RegisterFile(wiring.Component):
@@ -21,8 +22,8 @@ class RegisterFile(wiring.Component):
     as is any access to an offset with no register. `stop` stands from its write until the job `ends`.
     """
 
-    def __init__(self, registers: RegisterMap) -> None:
-        self.registers = registers
+    def __init__(self, registers: RegisterMap, *, build: int) -> None:
+        self.registers, self.build = registers, build
         super().__init__(
             {
                 "bus": In(master(LITE_CHANNELS)),
@@ -31,12 +32,13 @@ class RegisterFile(wiring.Component):
                 "stop": Out(1),
                 "ends": In(1),
                 "results": In(whole_layout(registers.results)),
+                "counts": In(whole_layout((WAITING, *COUNTERS))),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        registers, offsets = self.registers, self.registers.offsets
+        registers, offsets = self.registers, self.registers.all_offsets
         stored = {x.name: Signal(x.bits, init=x.initial, name=x.name) for x in registers.job}
         port, busy = self.control, self.control.busy
         m.d.comb += [port.job[name].eq(value) for name, value in stored.items()]
@@ -48,6 +50,7 @@ class RegisterFile(wiring.Component):
         shown = stored | {"layout": Const(registers.checksum), "control": Const(0), "state": Cat(busy, done)}
         shown |= {"status": port.status, "irq_enable": irq_enable, "cycles": cycles}
         shown |= {x.name: self.results[x.name] for x in registers.results}
+        shown |= {"build": Const(self.build)} | {x.name: self.counts[x.name] for x in (WAITING, *COUNTERS)}
         words = {
             offsets[x.name] + WORD_BYTES * n: shown[x.name][WORD_BITS * n :][:WORD_BITS]
             for x in registers.all
@@ -67,14 +70,14 @@ class RegisterFile(wiring.Component):
             return takes & selected[offsets[name]] & w.payload.strb[0]
 
         starts = written("control") & w.payload.data[0]
-        in_job = Cat(signal for offset, signal in selected.items() if offset >= JOB_OFFSET).any()
+        in_job = Cat(signal for offset, signal in selected.items() if offset in _JOB).any()
         with m.If(takes):
             refused = ~Cat(selected.values()).any() | (busy & (in_job | starts))
             m.d.sync += [b.valid.eq(1), b.payload.resp.eq(Mux(refused, SLVERR, OKAY))]
         with m.Elif(b.ready):
             m.d.sync += b.valid.eq(0)
         for offset, word in words.items():
-            for byte in range(WORD_BYTES if offset >= JOB_OFFSET else 0):
+            for byte in range(WORD_BYTES if offset in _JOB else 0):
                 with m.If(takes & ~busy & selected[offset] & w.payload.strb[byte]):
                     m.d.sync += word.word_select(byte, 8).eq(w.payload.data.word_select(byte, 8))
 

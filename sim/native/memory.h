@@ -52,7 +52,7 @@ struct Memory : Pages {
     // Off for a job that nobody judges, which may be of any length.
     bool traces = false;
     std::vector<uint64_t> ar, aw, w;
-    uint64_t read_beats = 0, responses = 0;
+    uint64_t read_beats = 0, write_beats = 0, read_stalls = 0, write_stalls = 0, responses = 0;
 
     void drive(Vtop& top, uint64_t now) {
         credit += bandwidth;
@@ -85,6 +85,8 @@ struct Memory : Pages {
     }
 
     void sample(const Vtop& top, uint64_t now) {
+        read_stalls += top.m_axi_rready && !offering;
+        write_stalls += top.m_axi_wvalid && !top.m_axi_wready;
         if (top.m_axi_arvalid && top.m_axi_arready) {
             note(ar, {top.m_axi_araddr, top.m_axi_arlen, top.m_axi_arsize, top.m_axi_arburst});
             reads.push_back({word_of(top.m_axi_araddr), top.m_axi_arlen + 1u, top.m_axi_arid, now + latency});
@@ -99,6 +101,7 @@ struct Memory : Pages {
             writes.push_back({word_of(top.m_axi_awaddr), top.m_axi_awlen + 1u, top.m_axi_awid});
         }
         if (top.m_axi_wvalid && top.m_axi_wready) {
+            write_beats++;
             note(w, {top.m_axi_wstrb, top.m_axi_wlast});
             beats.push_back({top.m_axi_wstrb});
             std::memcpy(beats.back().data, &top.m_axi_wdata, BUS_BYTES);

@@ -87,7 +87,9 @@ class Server {
         case IDLE:
             for (int cycle = 0; cycle < AFTERWARDS; cycle++) system->tick();
             break;
-        case COUNTS: return answer({system->cycles, memory.read_beats, memory.responses});
+        case COUNTS:
+            return answer({system->cycles, memory.responses, memory.read_beats, memory.write_beats, memory.read_stalls,
+                           memory.write_stalls});
         case TRACE: return answer(*std::vector{&memory.ar, &memory.aw, &memory.w, &system->edges}[n[0]]);
         }
         answer();

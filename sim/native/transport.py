@@ -19,7 +19,7 @@ from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
 from ropewalk.hardware.registers import RegisterMap
 from ropewalk.sim.batch import bench_folder
 from ropewalk.sim.plan import EDGES, LOG_FILE, TRACED, Record, Script, beat_file
-from ropewalk.sim.transport import run_job
+from ropewalk.sim.transport import RefusedAccess, run_job
 from ropewalk.sim.user_verilog import failed_assertion
 
 # As in memory_bench.cpp.
@@ -106,9 +106,10 @@ class NativeTransport:
         for address, part in parts.items():
             part[:] = self.read(address, len(part))
         memory.tofile(beat_file(folder, n, "memory"))
-        cycles, *handshakes = self._numbers(_Request.COUNTS)
+        cycles, responses, *counts = self._numbers(_Request.COUNTS)
         record.cycles.append(cycles)
-        record.endings.append([end.status, end.cycles, *handshakes, *end.registers.values()])
+        record.endings.append([end.status, end.cycles, counts[0], responses, *end.registers.values()])
+        record.counters.append((end.counters, counts))
 
     def _numbers(self, request: int, *arguments: int) -> list[int]:
         return list(self._ask(request, *arguments).view("<u8").tolist())
@@ -128,7 +129,8 @@ class NativeTransport:
             self.close()
             raise
         if is_fault:
-            raise HardwareError(answer.tobytes().decode())
+            fault = answer.tobytes().decode()
+            raise RefusedAccess(fault) if fault.endswith("was refused") else HardwareError(fault)
         return answer
 
     def _receive(self, size: int) -> Array:

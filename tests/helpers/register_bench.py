@@ -32,6 +32,24 @@ async def a_running_job_cannot_be_changed_or_restarted(dut):
 
 
 @cocotb.test(**LIMIT)
+@cocotb.parametrize(
+    (("held", "waiting"), [("ar", "ar r"), ("r", "r"), ("aw", "aw b"), ("w", "w"), ("b", "b")]),
+)
+async def waiting_shows_the_channel_that_memory_holds(dut, held, waiting):
+    harness = await ready(dut)
+    channel = getattr(harness.ram.read_if if "r" in held else harness.ram.write_if, f"{held}_channel")
+    channel.clear_pause_generator()
+    channel.pause = True
+    await harness.start(DESIGN.registers.writes(DESIGN.settings(*copy(1, 40))))
+    await ClockCycles(dut.clk, 200)
+    assert await harness.read("waiting") == sum(flag("waiting", x) for x in waiting.split())
+    channel.pause = False
+    await harness.wait()
+    assert list((await harness.counters()).values()) == [*harness.monitor.counts, 0]
+    assert harness.fault is None
+
+
+@cocotb.test(**LIMIT)
 async def irq_is_a_level_under_its_enable(dut):
     harness = await ready(dut)
     await harness.write(AT["irq_enable"], 0)

@@ -22,7 +22,7 @@ from ropewalk.spacetime.choice import Goal
 from ropewalk.spacetime.report import bottleneck
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tiles.defaults import best_tiles
-from ropewalk.spacetime.tiles.registers import array_registers
+from ropewalk.spacetime.tiles.registers import array_behaviour, array_registers
 from ropewalk.spacetime.tiles.tiling import Tiling, tile_kernel
 from ropewalk.spacetime.tiles.timing import predict_traffic, tiling_cost
 
@@ -104,6 +104,9 @@ class ArrayAccelerator(Unit, ArrayDesign):
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         kernel = _kernel_of(job)
         return explained(predict_traffic(kernel, self.tiling, places, timing), kernel, self.tiling)
+
+    def behaviour(self) -> object:
+        return array_behaviour(self.tiling)
 
     def _goal(self) -> Goal:
         budget = self.config.spacetime.on_chip_bytes

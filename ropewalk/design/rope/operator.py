@@ -153,6 +153,9 @@ class RopeOperatorDesign(Unit, RopeDesign):
         ids = ids[tuple(slice(None if stride else 1) for stride in ids.strides)].astype(np.int64)
         return _predict(self.operator, tuple(self.settings(job, places).items()), ids.tobytes(), ids.shape, timing)
 
+    def behaviour(self) -> object:
+        return {"type": self.spec.dtype.name, "rounds to": self.spec.working_type.name}
+
     def _check_head(self, shape: tuple[int, ...]) -> None:
         limits.check("the size of a head", shape[-1], limits.HEAD_DIM)
 

@@ -1,4 +1,4 @@
-"""The registers that describe an array's job."""
+"""The registers that describe an array's job, and what the array makes of them."""
 
 from ropewalk.base import limits
 from ropewalk.hardware.registers import Register, RegisterMap, byte_register
@@ -26,3 +26,23 @@ def array_registers(tiling: Tiling) -> RegisterMap:
             if memory.padded
         ]
     return RegisterMap(tuple(registers))
+
+
+def array_behaviour(tiling: Tiling) -> dict[str, object]:
+    """What the `build` register stands for. The grid and the tiles count only through the order of a float sum."""
+    mapping, stage = tiling.mapping, tiling.mapping.output_stage
+    order = mapping.reduction_order if mapping.output.type.is_float else ()
+    tensors = []
+    for memory in tiling.memories:
+        subscripts = ([[sorted(x.terms), x.offset] for x in box.access.subscripts] for box in memory.boxes)
+        by_strides = sorted(zip(tiling.variants, subscripts, strict=True))
+        tensors.append([memory.flow.access.tensor, memory.flow.type.name, by_strides])
+    return {
+        "tensors": tensors,
+        "accumulator": mapping.output.type.name,
+        "accumulate": mapping.accumulate,
+        "bias": bool(mapping.bias),
+        "scale": bool(mapping.scale),
+        "relu": bool(stage and stage.relu),
+        "order": [[x.loop, x.step, x.count, x.tree] for x in order],
+    }

@@ -22,6 +22,14 @@ void board_reset(void* base) {
     memory = std::move(fresh);
 }
 
+void board_print_counts(void* base) {
+    const Memory& memory = static_cast<System*>(base)->memory;
+    std::printf("bench_counts");
+    for (uint64_t count : {memory.read_beats, memory.write_beats, memory.read_stalls, memory.write_stalls})
+        std::printf(" %lu", static_cast<unsigned long>(count));
+    std::printf("\n");
+}
+
 unsigned long board_wait_for_irq(void* base) {
     auto system = static_cast<System*>(base);
     while (system->running) system->tick();
@@ -33,6 +41,7 @@ int main() {
     System system;
     system.deadline = 20000;
     system.memory.latency = 20;
+    system.memory.bandwidth = 0.5;
     system.memory.pages = {1};
     system.memory.bytes.resize(PAGE_BYTES);
     system.memory.read_errors = {0x2000, UINT64_MAX};

@@ -8,6 +8,7 @@ int board_irq(void *base);
 unsigned long board_wait_for_irq(void *base);
 void board_set_latency(void *base, unsigned cycles);
 void board_reset(void *base);
+void board_print_counts(void *base);
 
 #define ROPEWALK_READ board_read
 #define ROPEWALK_WRITE board_write
@@ -43,6 +44,9 @@ void firmware(void *base, void *other_device, int8_t *ram) {
     printf("finish_twice %d\n", ropewalk_dut_finish(base));
     printf("irq_after %d\n", board_irq(base));
     printf("cycles %lu %lu\n", counted, (unsigned long)ropewalk_dut_cycles(base));
+    printf("counters %u %u %u %u\n", ropewalk_dut_read_beats(base), ropewalk_dut_write_beats(base),
+           ropewalk_dut_read_stalls(base), ropewalk_dut_write_stalls(base));
+    board_print_counts(base);
     show("product", c);
 
     struct ropewalk_dut_job bad = job;
@@ -65,6 +69,7 @@ void firmware(void *base, void *other_device, int8_t *ram) {
     board_set_latency(base, 1000000);
     ropewalk_dut_start(base, &job);
     printf("silent_memory %d\n", ropewalk_dut_wait(base, 200));
+    printf("waits_for_data %d\n", ropewalk_dut_waiting(base) == ROPEWALK_dut_BIT_waiting_r);
     board_reset(base);
     printf("cut_off %d\n", ropewalk_dut_finish(base));
 

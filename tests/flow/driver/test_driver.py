@@ -44,6 +44,8 @@ def test_the_driver_runs_the_verilated_design(tmp_path):
     assert said.pop("product") == said.pop("waited") == said.pop("again") == (a @ b).ravel().tolist()
     counted, register = said.pop("cycles")
     assert counted == register > 7 * 6 * 5 / 4
+    counters = said.pop("counters")
+    assert counters == said.pop("bench_counts") and len({0, *counters}) == 5
     assert said == {
         "start": [0],
         "second_start": [-1],
@@ -58,6 +60,7 @@ def test_the_driver_runs_the_verilated_design(tmp_path):
         "too_soon": [-3],
         "in_time": [0],
         "silent_memory": [-3],
+        "waits_for_data": [1],
         "cut_off": [-4],
         "polled": [0],
         "other_device": [-2],
@@ -72,6 +75,8 @@ def test_header_page_and_description_agree(tmp_path):
     on_page = re.findall(r"^\| (0x\w+) \| `(\w+)`", (tmp_path / "dut.registers.md").read_text(), re.M)
     assert offsets == {x: int(at, 16) for x, at in in_header} == {x: int(at, 16) for at, x in on_page}
     assert offsets["i_bound"] == 0x40
+    build = json.loads((tmp_path / "dut.json").read_text())["build"]
+    assert all(f"0x{build:08X}" in (tmp_path / x).read_text() for x in ("dut.h", "dut.registers.md"))
 
 
 @pytest.fixture
@@ -94,6 +99,11 @@ def test_fences_part_the_start_the_polls_and_the_results(folder):
 @pytest.mark.parametrize(("limit", "polls"), [(0, 1), (1, 1), (3, 3)])
 def test_run_gives_up_after_the_polls_that_it_is_allowed(folder, limit, polls):
     assert accesses(folder, 1, f"-DROPEWALK_MAX_POLLS={limit}") == (["F", "W04", "F", *["R08"] * polls], -3)
+
+
+def test_another_build_is_refused_before_any_write(folder):
+    compile_c(folder, HERE / "trace.c", "-std=c99", "-DSTATE=2u", "-DSTALE=1", stage=())
+    assert subprocess.check_output([folder / "out.o"], text=True).split() == ["R00", "RFE0", "-5"]
 
 
 def test_a_slave_that_reads_as_all_ones_is_not_waited_for(folder):
@@ -129,7 +139,9 @@ def test_the_manual_keeps_up(tmp_path):
     (tmp_path / "gemm_axi.h").write_text(software.c_header(design))
     (tmp_path / "example.c").write_text("".join(re.findall(r"```c\n(.*?)```", (DOCS / "driver.md").read_text(), re.S)))
     assert compile_c(tmp_path, "example.c", "-std=c99")
-    assert {x: int(at, 16) for at, x in re.findall(r"^\| (0x\w+) \| `(\w+)`", page, re.M)} == RegisterMap(()).offsets
+    assert {x: int(at, 16) for at, x in re.findall(r"^\| (0x\w+) \| `(\w+)`", page, re.M)} == RegisterMap(
+        ()
+    ).all_offsets
     statuses = re.findall(r"^\| (\d+) \| `(\w+)` \| (.*) \|", page, re.M)
     assert statuses == [(str(x.value), x.name, DESCRIPTIONS[x]) for x in ropewalk.Status]
 

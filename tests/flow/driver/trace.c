@@ -2,6 +2,10 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#ifndef STALE
+#define STALE 0
+#endif
+
 static uint32_t registers[1024];
 
 #define ROPEWALK_READ(base, offset) (printf("R%02X ", offset), ((uint32_t *)(base))[(offset) / 4])
@@ -14,6 +18,7 @@ static uint32_t registers[1024];
 int main(void) {
     const struct ropewalk_dut_job job = {0};
     registers[ROPEWALK_dut_REG_layout / 4] = ROPEWALK_dut_CHECKSUM;
+    registers[ROPEWALK_dut_REG_build / 4] = ROPEWALK_dut_BUILD ^ STALE;
     registers[ROPEWALK_dut_REG_cycles / 4] = 100;
     printf("%d\n", ropewalk_dut_run(registers, &job));
     return 0;

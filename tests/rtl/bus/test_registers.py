@@ -5,7 +5,7 @@ from ropewalk.regress.copier import Copier
 from ropewalk.sim.simulators import Simulator, build
 
 
-@pytest.mark.parametrize("bench", ["register_bench", "ropewalk.regress.any_registers"])
-def test_the_register_file_under_a_pausing_master(bench, tmp_path):
+@pytest.mark.parametrize(("bench", "tests"), [("register_bench", 8), ("ropewalk.regress.any_registers", 3)])
+def test_the_register_file_under_a_pausing_master(bench, tests, tmp_path):
     log = build(verilog(Copier()), "dut", Simulator.ICARUS).run(bench, tmp_path).read_text()
-    assert "TESTS=3 PASS=3" in log, log
+    assert f"TESTS={tests} PASS={tests}" in log, log
