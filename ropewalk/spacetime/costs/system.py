@@ -7,6 +7,7 @@ from ropewalk.hardware.registers import RegisterMap
 from ropewalk.hardware.resources import Resources
 from ropewalk.isa.machine import WORD_BITS, SequencerSpec
 from ropewalk.spacetime.costs.cells import Cost, ram, registers, skid_buffer, total
+from ropewalk.spacetime.costs.tensor import DIAGNOSTICS
 
 # The core with its arithmetic, the loader and the dispatcher.
 _SEQUENCER = Cost(3600, 3300, 4)
@@ -14,6 +15,7 @@ _SEQUENCER = Cost(3600, 3300, 4)
 
 def estimate(units: Sequence[tuple[Resources, RegisterMap]], bus: Bus, sequencer: SequencerSpec | None) -> Resources:
     cost = total(Cost(*own) for own, _ in units) + skid_buffer(bus.width) + len(units) * Cost(bus.width / 2 + 100, 100)
+    cost += (1 - len(units)) * DIAGNOSTICS
     if sequencer:
         # Each register is held twice, so that the next job can be set while one runs.
         cost += _SEQUENCER + registers(sum(x.bits for _, own in units for x in own.job))

@@ -6,6 +6,8 @@ from ropewalk.spacetime import bus_timing
 from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, skid_buffer
 
 _CONTROL = Cost(110, 145)
+# The bus counters and their part of the register file. A system has them once.
+DIAGNOSTICS = Cost(235, 155)
 _BUS_HALF = Cost(95, 55)
 # LUTs to read back a word of the register file, and to write and check it.
 _REGISTER_LUTS = 36
@@ -17,7 +19,7 @@ def control(bus: Bus, *, counts: int, addresses: int) -> Cost:
     words = counts + addresses * -(-address // 32)
     job = Cost(_REGISTER_LUTS * words, 32 * counts + address * addresses + 2 * words)
     check = Cost(addresses * (address + limits.BOUND_BITS) / 3 + 2 * address, addresses + 2 * address)
-    return _CONTROL + job + check
+    return _CONTROL + DIAGNOSTICS + job + check
 
 
 def bus_half(bus: Bus, tag: int) -> Cost:

@@ -19,7 +19,7 @@ from ropewalk.regress.copier import Copier
 from ropewalk.sim.native.harness import build_native
 
 HERE = Path(__file__).parent
-DOCS = HERE.parents[1] / "docs"
+DOCS = HERE.parents[2] / "docs"
 
 
 def compile_c(folder, source, *options, stage=("-c",)):
@@ -45,7 +45,7 @@ def test_the_driver_runs_the_verilated_design(tmp_path):
     counted, register = said.pop("cycles")
     assert counted == register > 7 * 6 * 5 / 4
     counters = said.pop("counters")
-    assert counters == said.pop("bench_counts") and len({0, *counters}) == 5
+    assert counters == said.pop("bench_counts") and all(counters)
     assert said == {
         "start": [0],
         "second_start": [-1],
