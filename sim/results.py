@@ -10,6 +10,8 @@ from ropewalk.dtypes import Array, Tensors
 from ropewalk.hardware.status import Status
 from ropewalk.sim.scoreboard import Comparison
 
+LAYOUT_SUFFIX = ".gtkw"
+
 
 @dataclass(frozen=True)
 class JobResult:
@@ -57,6 +59,11 @@ class SimResult:
     waves: Path | None
     # The first job's, whether or not it finished.
     predicted_cycles: int = 0
+
+    @property
+    def wave_layout(self) -> Path | None:
+        """GTKWave's save file for `waves`."""
+        return self.waves and self.waves.with_suffix(LAYOUT_SUFFIX)
 
     @property
     def mismatches(self) -> int:

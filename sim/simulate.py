@@ -16,9 +16,10 @@ from ropewalk.flow import emit
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.sim.batch import PerJobInjections, PerJobPlaces, bench_folder, make_batch
 from ropewalk.sim.plan import LOG_FILE, PLAN_FILE, STASIS_FILE, Plan, Record, deadline
-from ropewalk.sim.results import JobResult, SimResult
+from ropewalk.sim.results import LAYOUT_SUFFIX, JobResult, SimResult
 from ropewalk.sim.simulators import Simulator, build
 from ropewalk.sim.user_verilog import failed_assertion, verilog_to_run
+from ropewalk.sim.wave_layout import wave_layout
 
 __all__ = ["AXI_RAM", "MAX_STALL", "JobResult", "SimResult", "simulate"]
 
@@ -28,9 +29,8 @@ MAX_STALL = 0.99
 # How cocotbext-axi's RAM behaves when nothing pauses it. A test holds it to the native model with this timing.
 AXI_RAM = MemoryTiming(latency=2)
 
-# Past this many integer multiplier-cycles, Verilator's speed repays its build. A float one counts as many.
+# Past this many integer multiplier-cycles, Verilator's speed repays its build.
 _ICARUS_WORK = 1_500_000
-_FLOAT_COST = 40
 
 
 def simulate(
@@ -64,6 +64,7 @@ def simulate(
     if waves is not None:
         waves = (waves / design.name).with_suffix(Path(chosen.wave_file).suffix)
         check_writable(waves)
+        check_writable(waves.with_suffix(LAYOUT_SUFFIX))
     built = build(verilog_to_run(design, verilog), design.name, chosen, waves=waves is not None, coverage=coverage)
 
     plan = Plan(
@@ -91,21 +92,21 @@ def simulate(
                 return SimResult(chosen, (), stasis, plan.patience, None, predicted[0])
             if not (fault := failed_assertion(folder / LOG_FILE)):
                 raise
-            return SimResult(chosen, (), fault, 0, _saved(waves, chosen, folder), predicted[0])
+            return SimResult(chosen, (), fault, 0, _saved(waves, chosen, folder, plan), predicted[0])
         record = Record.load(folder) or Record()
         results, fault = batch.judge(record, folder)
         fault = failed_assertion(log) or fault
         if not fault and len(results) < len(jobs):
             raise ToolError(f"the simulation ended before its bench did; its log is {log}")
-        return SimResult(chosen, results, fault, record.seconds, _saved(waves, chosen, folder), predicted[0])
+        return SimResult(chosen, results, fault, record.seconds, _saved(waves, chosen, folder, plan), predicted[0])
 
 
-def _saved(waves: Path | None, simulator: Simulator, folder: Path) -> Path | None:
+def _saved(waves: Path | None, simulator: Simulator, folder: Path, plan: Plan) -> Path | None:
     if waves is not None:
-        write_files({waves: (folder / simulator.wave_file).read_bytes()})
+        layout = wave_layout(waves.stem, plan.pins, waves.name)
+        write_files({waves: (folder / simulator.wave_file).read_bytes(), waves.with_suffix(LAYOUT_SUFFIX): layout})
     return waves
 
 
 def _quicker_simulator(design: Design, cycles: float) -> Simulator:
-    cost = (design.macs + 50) * (_FLOAT_COST if any(x.is_output and x.type.is_float for x in design.ports) else 1)
-    return Simulator.ICARUS if cycles * cost < _ICARUS_WORK else Simulator.VERILATOR
+    return Simulator.ICARUS if design.simulation_work(cycles) < _ICARUS_WORK else Simulator.VERILATOR

@@ -23,6 +23,7 @@ def summarize(design: "Design", result: "SimResult") -> dict[str, Any]:
         "simulator": result.simulator,
         "jobs": len(result.jobs),
         "waves": result.waves and str(result.waves),
+        "wave_layout": result.wave_layout and str(result.wave_layout),
     }
     if first is None:
         return summary
@@ -69,5 +70,6 @@ def verdict(design: "Design", result: "SimResult", summary: dict[str, Any]) -> s
         lines.append(f"ttl: {shown}" + (f", and {more:,} more, which --json lists" if more > 0 else ""))
     for n, job in enumerate(result.jobs):
         lines += [f"mismatch{f' in job {n}' if n else ''} at {example}" for example in job.comparison.examples]
-    lines += [f"{label}: {summary[label]}" for label in ("fault", "waves", "replay") if summary.get(label)]
+    labels = ("fault", "waves", "wave_layout", "replay")
+    lines += [f"{label.replace('_', ' ')}: {summary[label]}" for label in labels if summary.get(label)]
     return "\n  ".join(lines)

@@ -12,8 +12,12 @@ import numpy as np
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
+from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.summary import listed, performance
 from ropewalk.dtypes import Array, ElementType, Tensors
+
+# To simulate, a float multiplier is as slow as this many integer ones.
+_FLOAT_COST = 40
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,17 @@ class Design(ABC):
     def component(self) -> Any:
         """A new Amaranth component."""
 
+    def specification(self) -> Specification:
+        """What it computes, for the emitted files. By default, a function named after its kind."""
+        tensors = self.tensors()
+        inputs, outputs = (", ".join(x.name for x in tensors if x.role == role) for role in ("input", "output"))
+        latency = f"Its peak rate is {self.macs} {self.operation}{'s' * (self.macs > 1)} a cycle."
+        return Specification(self.title, (f"{outputs} = {self.kind}({inputs})",), tensors, latency=latency)
+
+    def tensors(self) -> tuple[Tensor, ...]:
+        """What the default `specification` knows of them."""
+        return tuple(Tensor(x.tensor, "output" if x.is_output else "input", x.type.name) for x in self.ports)
+
     def explain(self) -> dict[str, Any]:
         """The design and the prediction for the config's own sizes, as `explain --json` prints them."""
         flows = {port.name: {"kind": "streamed", "along": []} for port in self.ports}
@@ -185,6 +200,10 @@ class Design(ABC):
 
     def check_simulable(self) -> None:  # noqa: B027
         """Refuses the config's own sizes if they are past the simulator's limits, before data is drawn."""
+
+    def simulation_work(self, cycles: float) -> float:
+        """Roughly what these cycles cost Icarus, in cycles of an integer multiplier."""
+        return cycles * (self.macs + 50) * (_FLOAT_COST if any(x.type.is_float for x in self.output_ports) else 1)
 
     def check_job(self, job: Job) -> None:
         limits.check("the number of cycles to simulate", job.predicted_cycles, limits.SIM_CYCLES)

@@ -13,6 +13,7 @@ from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design, Job, Pin, Port
+from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.summary import listed, pairs, sequencer_facts
 from ropewalk.design.values import convert, require
 from ropewalk.dtypes import INT32, Array, Tensors
@@ -86,6 +87,20 @@ beats of `m_axis_trace`: 0 only the last, 1 also each instruction that changes `
         from ropewalk.rtl.sequencer.node import SequencerNode
 
         return SequencerNode(self.spec)
+
+    def specification(self) -> Specification:
+        return Specification(
+            self.title,
+            ("trace = the steps of a run of program, which drives the pins ttl",),
+            (
+                Tensor("program", "input", INT32.name, ("words",), ("address",)),
+                Tensor("trace", "output", INT32.name, ("steps", str(len(TRACE_FIELDS))), ("step", "field")),
+            ),
+            "There is none.",
+            f"One core with {'; '.join(sequencer_facts(self.spec).values())}.",
+            f"A job takes {_OVERHEAD} cycles, one more for each word that it loads, and its program's own: 1 for an "
+            f"instruction, {PAUSE_CYCLES} for a paused one and {JUMP_CYCLES} for a jump.",
+        )
 
     def explain(self) -> dict[str, Any]:
         return super().explain() | {

@@ -14,6 +14,7 @@ from ropewalk.config.schema import Config
 from ropewalk.design import design_class
 from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.design.specification import Specification
 from ropewalk.design.summary import listed, sequencer_facts
 from ropewalk.design.unit import Unit
 from ropewalk.design.values import require
@@ -52,6 +53,18 @@ class System(MemoryDesign):
         for name, own in () if input_file or config.sequencer else config.unit_configs.items():
             place = f"{source}: units.{name}" if config.units else source
             design_class(own).check_early(own, place, None, simulated=simulated)
+
+    def specification(self) -> Specification:
+        units, sequencer = {name: x.specification() for name, x in self.units.items()}, self.config.sequencer
+        if sequencer:
+            formula = "whatever its program asks, which a sequencer fetches from memory and runs."
+            core = f" The sequencer has {'; '.join(sequencer_facts(sequencer.spec).values())}."
+            latency = "A job lasts until its program and the jobs that it started have ended."
+        else:
+            formula = "a job on each unit that the register units selects, side by side, from its registers UNIT_NAME."
+            core, latency = "", f"A job takes as long as its slowest unit, and at least {LAUNCH_CYCLES} cycles more."
+        mapping = f"Its units, which share one {self.bus.width}-bit bus, are {', '.join(units) or 'none'}.{core}"
+        return Specification("system", (formula,), mapping=mapping, latency=latency, units=units)
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
         units = {name: unit.explain(timing) for name, unit in self.units.items()}

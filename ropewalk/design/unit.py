@@ -8,6 +8,7 @@ from typing import Any
 
 from ropewalk.config.schema import Config
 from ropewalk.design.memory import MemoryDesign, Operand, Places
+from ropewalk.design.specification import Tensor
 from ropewalk.hardware.bus import Bus
 
 
@@ -30,6 +31,7 @@ class Unit(MemoryDesign):
     | its hardware | `engine` |
     | its golden model | `job` and `random_job`, whose jobs know what is `expected` |
     | its cycle model and cost | `predict` and `cost` |
+    | if it likes, its formula for the emitted files | `specification` |
     """
 
     macs = 1
@@ -41,6 +43,18 @@ class Unit(MemoryDesign):
     def hardware(self) -> object:  # type: ignore[override]
         """The netlist itself, which is safe for any unit. One that is slow to elaborate sets something smaller."""
         return self.netlist
+
+    def tensors(self) -> tuple[Tensor, ...]:
+        return tuple(
+            Tensor(
+                name,
+                "input" if name in self.input_names else "output",
+                operand.dtype.name,
+                ("set by the job",) * len(operand.shape),
+                tuple(f"axis {n}" for n in range(len(operand.shape))),
+            )
+            for name, operand in self.operands(self.blank_job()).items()
+        )
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture

@@ -24,6 +24,7 @@ def manual_page(design: MemoryDesign) -> str:
 def _render(template: str, design: MemoryDesign) -> str:
     facts = {"name": design.name, "bus": design.bus, "registers": design.registers, "statuses": DESCRIPTIONS}
     facts |= {"build": design.build, "diagnostics": DIAGNOSTIC_REGISTERS, "counters": COUNTERS}
+    facts["specification"] = design.specification()
     if design.config.sequencer and isinstance(design, System):
         facts["units"] = {name: unit.registers for name, unit in design.units.items()}
         facts["tokens"] = unit_tokens(design.units)

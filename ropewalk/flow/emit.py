@@ -26,7 +26,8 @@ def verilog(design: Design, target: str | None = None) -> bytes:
     target = target and find_target(target)
     master = _master(design) if isinstance(design, MemoryDesign) else None
     hardware = (design.hardware, design.build) if isinstance(design, MemoryDesign) else design.hardware
-    return verilog_file(design.name, hardware, design.component, target, master).read_bytes()
+    header = design.specification().paragraphs()
+    return verilog_file(design.name, hardware, design.component, target, master, header).read_bytes()
 
 
 def emit(design: Design, directory: str | Path, target: str | None = None) -> list[Path]:
@@ -35,7 +36,7 @@ def emit(design: Design, directory: str | Path, target: str | None = None) -> li
     from ropewalk.flow.project.files import project_files
 
     target = None if target is None else find_target(target)
-    description = describe(design)
+    description = describe(design) | {"computes": asdict(design.specification())}
     notes = [_RESOLVED, f"Give --target {target} again."] if target else [_RESOLVED]
     stem = Path(directory) / design.name
     check_writable(stem.with_suffix(".v"))
@@ -47,7 +48,8 @@ def emit(design: Design, directory: str | Path, target: str | None = None) -> li
     if isinstance(design, MemoryDesign):
         files[stem.with_suffix(".h")] = driver.c_header(design).encode()
         files[stem.with_suffix(".registers.md")] = driver.manual_page(design).encode()
-    files |= {stem.with_name(x): text.encode() for x, text in project_files(design, description, target).items()}
+    project = project_files(design, description, target, lambda: verilog(design))
+    files |= {stem.with_name(x): text.encode() for x, text in project.items()}
     write_files(files)
     return list(files)
 

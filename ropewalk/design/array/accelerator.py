@@ -9,9 +9,11 @@ import numpy as np
 
 from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob
+from ropewalk.design.array.specification import array_specification
 from ropewalk.design.array.stream import ArrayDesign
 from ropewalk.design.base import Job
 from ropewalk.design.memory import Operand, Places, dense_places
+from ropewalk.design.specification import Specification
 from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.dtypes import Array, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
@@ -40,6 +42,17 @@ class ArrayAccelerator(Unit, ArrayDesign):
         from ropewalk.rtl.tiles.engine import ArrayEngine
 
         return ArrayEngine(self.tiling)
+
+    def specification(self) -> Specification:
+        sized = list(dict.fromkeys(x.flow.access.tensor for x in self.tiling.memories if x.padded))
+        core = array_specification(self.kernel, self.mapping, sized)
+        zeros = f" An element of {' or '.join(sized)} outside its shape reads as 0." if sized else ""
+        return replace(
+            core,
+            padding=f"Tensors need none, as tiles are clipped to the bounds.{zeros}",
+            latency=f"{core.latency} Fetching the first tiles and writing the last come on top; the rest overlap.",
+            job={**core.job, "cycles": dense_traffic(self.kernel, self.tiling).cycles},
+        )
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
         report = super().explain(timing)

@@ -16,7 +16,9 @@ from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob, random_inputs
 from ropewalk.design.array.sizes import Shape, batch_of, bounds_from, check_for_any_mapping, check_shape, resized
 from ropewalk.design.array.small_job import small_kernel
+from ropewalk.design.array.specification import array_specification
 from ropewalk.design.base import Design, Job, Port
+from ropewalk.design.specification import Specification
 from ropewalk.design.values import convert, require
 from ropewalk.dtypes import Tensors
 from ropewalk.nest.kernel import Kernel
@@ -81,6 +83,9 @@ class ArrayDesign(Design):
         from ropewalk.rtl.systolic.core import ArrayCore
 
         return ArrayCore(self.mapping)
+
+    def specification(self) -> Specification:
+        return array_specification(self.kernel, self.mapping)
 
     def explain(self) -> dict[str, Any]:
         section = self.config.kernel

@@ -6,7 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ropewalk.design.array.specification import sum_level
 from ropewalk.design.summary import listed, pairs, performance
+from ropewalk.nest.kernel import SumDigit
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
 
@@ -41,7 +43,7 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
         **{key: pairs(report[key]) for key in ("simd", "latency", "tile")},
         **({"pack": "two lanes, or two neighbours as one PE, in each multiplier"} if report["pack"] else {}),
         "order": ", ".join(report["order"]),
-        "sums": "; within that ".join(map(_sum_level, report["reduction_order"])) or "one term each",
+        "sums": "; within that ".join(sum_level(SumDigit(**x)) for x in report["reduction_order"]) or "one term each",
         **({"output": _OUTPUT_STAGE.format_map(report["output"])} if "output" in report else {}),
         "storage": f"{report['accumulators']:,} words of partial and finished sums",
     }
@@ -70,10 +72,3 @@ def _recurrence_facts(report: dict[str, Any]) -> dict[str, str]:
         "hops": f"{pairs(report['hops'])} cycles from PE to PE",
         "rate": f"a matrix in {report['cycles_per_matrix']:,} cycles, when they follow each other",
     }
-
-
-def _sum_level(digit: dict[str, Any]) -> str:
-    if digit["tree"]:
-        return f"{digit['count']} of {digit['loop']} as a balanced tree"
-    count = f"{digit['count']} of " if digit["count"] else ""
-    return f"{count}{digit['loop']} ascending" + (f" by {digit['step']}" if digit["step"] > 1 else "")

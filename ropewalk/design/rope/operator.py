@@ -13,7 +13,9 @@ from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
 from ropewalk.design.memory import Operand, Places
+from ropewalk.design.rope.specification import rope_specification
 from ropewalk.design.rope.stream import PER_JOB, RopeDesign, RopeJob
+from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.dtypes import Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
@@ -48,6 +50,23 @@ class RopeOperatorDesign(Unit, RopeDesign):
         from ropewalk.rtl.rope_operator.operator import RopeOperator
 
         return RopeOperator(self.operator)
+
+    def specification(self) -> Specification:
+        spec, tokens = self.spec, {"batch": "batch", "token": "seq"}
+        core = rope_specification(self.title, spec, tokens, {"position": "table_rows"})
+        ids = Tensor("pos_ids", "input", "the integer that pos_ids_type names", ("batch", "seq"), tuple(tokens))
+        shapes = {"x": list(self.shape), "pos_ids": list(self.shape[:2]), "y": list(self.shape)}
+        return replace(
+            core,
+            formula=(*core.formula, "A token's row is pos_ids[batch, token]."),
+            tensors=(ids, *core.tensors),
+            padding="Tensors need none. Heads and tables are contiguous, and the other axes have strides.",
+            mapping=f"The heads are divided among {self.operator.cores} core(s) of {spec.lanes} lanes, each taking up "
+            f"to {self.operator.chunk_bytes:,} bytes of a head at a time.",
+            latency=f"A job takes at least batch * seq * heads * rotary_dim / {2 * self.macs} cycles, and the trips to "
+            "memory for the first position, its rows and the last result.",
+            job={"settings": {x: int(getattr(self.command, x)) for x in PER_JOB}, "shapes": shapes},
+        )
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:
         report = super().explain(timing)

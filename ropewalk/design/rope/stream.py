@@ -1,6 +1,6 @@
 """A RoPE unit and its jobs."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from math import prod
 from typing import Any
 
@@ -11,6 +11,8 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.config.scaling import Scaling
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Design, Job, Port
+from ropewalk.design.rope.specification import rope_specification
+from ropewalk.design.specification import Specification
 from ropewalk.design.summary import pairs
 from ropewalk.design.values import convert, random_values, require
 from ropewalk.dtypes import Array, Tensors, element_type
@@ -130,6 +132,25 @@ padding: any value will do in an input, and none is promised in the output."""
         from ropewalk.rtl.rope.unit import RopeUnit
 
         return RopeUnit(self.spec)
+
+    def specification(self) -> Specification:
+        spec, command, tokens = self.spec, self.command, {"token": "tokens"}
+        shapes = dict.fromkeys("xy", [command.tokens, *self.shape[2:]])
+        shapes |= dict.fromkeys(TABLES, [command.tokens, command.rotary_dim // 2])
+        one_head = unit_timing.predict_rope(spec, RopeCommand(1, 1, spec.head_dim, spec.head_dim))
+        return replace(
+            rope_specification(self.title, spec, tokens, tokens),
+            padding="Each head, and each row of sin and cos, starts a new beat. The rest of its last beat is padding: "
+            "any value will do in an input, and none is promised in the output.",
+            mapping=f"{spec.lanes} lanes each rotate a pair a cycle, of heads with up to {spec.head_dim} elements.",
+            latency=f"A job of one whole head takes {one_head} cycles, and each further head "
+            f"ceil(head_dim / {2 * spec.lanes}) more.",
+            job={
+                "settings": {name: int(value) for name, value in asdict(command).items()},
+                "shapes": shapes,
+                "cycles": unit_timing.predict_rope(spec, command),
+            },
+        )
 
     def explain(self) -> dict[str, Any]:
         settings, cycles = self.command, unit_timing.predict_rope(self.spec, self.command)

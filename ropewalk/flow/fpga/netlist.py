@@ -1,13 +1,16 @@
 """Yosys's netlist of a Verilog file for one part."""
 
 import json
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ropewalk.base.cache import cached, digest
 from ropewalk.base.errors import InputError
 from ropewalk.base.processes import run_tool
 from ropewalk.base.toolchain import find_tool
+from ropewalk.flow.fpga.blocks import WAS_INPUT, Module, cell_blocks
 from ropewalk.flow.fpga.parts import Part
 from ropewalk.hardware.resources import Resources
 
@@ -25,6 +28,19 @@ class Netlist:
     def resources(self) -> Resources:
         return self.part.count(self.cells)
 
+    def module(self) -> Module:
+        module: Module = json.loads((self.folder / "netlist.json").read_text())["modules"][self.top]
+        return module
+
+    @cached_property
+    def blocks(self) -> dict[str, Resources]:
+        """By instance, without the instances inside it, so that they add up to `resources`."""
+        module = self.module()
+        cells: dict[str, Counter[str]] = defaultdict(Counter)
+        for block, cell in zip(cell_blocks(module), module["cells"].values(), strict=True):
+            cells[block][cell["type"]] += 1
+        return {block: used for block in sorted(cells) if any(used := self.part.count(cells[block]))}
+
     def with_cell_models(self) -> bytes:
         """One file for `simulate`. Yosys has models of all cells only for iCE40."""
         if self.part.family != "ice40":
@@ -37,6 +53,7 @@ def synthesize_verilog(verilog: bytes, top: str, part: Part) -> Netlist:
     yosys = find_tool("yosys")
     script = [
         "read_verilog design.v",
+        f"setattr -set {WAS_INPUT} 1 i:*",
         # The last step would rename every net after the cells around it.
         f"{part.synthesis} -top {top} -run :check",
         "check -assert",

@@ -1,4 +1,4 @@
-"""Places and routes a netlist with nextpnr, and reads its critical path."""
+"""Places and routes a netlist with nextpnr, and reads its slowest paths."""
 
 import json
 import os
@@ -13,8 +13,9 @@ from typing import Any
 from ropewalk.base.cache import cached, digest
 from ropewalk.base.errors import ToolError
 from ropewalk.base.processes import run_tool
-from ropewalk.flow.fpga import wrapper
+from ropewalk.flow.fpga import blocks, wrapper
 from ropewalk.flow.fpga.netlist import Netlist
+from ropewalk.flow.fpga.paths import BlockPath, worst_paths
 
 # With its defaults the placer leaves registers far from their DSPs, which costs an 8x8 array a fifth of its clock.
 _PLACER = ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")
@@ -46,6 +47,8 @@ class Timing:
     critical_path: tuple[Hop, ...]
     routing_ns: float
     log: Path
+    # The slowest path into each block, the slowest first.
+    paths: tuple[BlockPath, ...] = ()
 
 
 def find_nextpnr(family: str) -> Path:
@@ -63,9 +66,9 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int) -> Timing:
     options = [*netlist.part.routing, "--freq", str(freq), "--seed", str(seed), "--timing-allow-fail", *_PLACER]
 
     def build(folder: Path) -> None:
-        module = json.loads((netlist.folder / "netlist.json").read_text())["modules"][netlist.top]
-        (folder / "wrapped.json").write_text(json.dumps({"modules": {"top": wrapper.wrapped(module, family)}}))
-        command = [str(nextpnr), *options, "--json", "wrapped.json", "--report", "report.json"]
+        module = wrapper.wrapped(netlist.module(), family)
+        (folder / "wrapped.json").write_text(json.dumps({"modules": {"top": module}}))
+        command = [str(nextpnr), *options, "--json", "wrapped.json", "--report", "report.json", "--sdf", "delays.sdf"]
         log = folder / "nextpnr.log"
         try:
             run_tool("nextpnr failed", command, log)
@@ -76,13 +79,15 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int) -> Timing:
             raise
         (folder / "wrapped.json").unlink()
 
-    key = digest(netlist.folder.name, options, nextpnr.stat().st_mtime, Path(wrapper.__file__).read_bytes())
+    naming = [Path(str(x.__file__)).read_bytes() for x in (blocks, wrapper)]
+    key = digest(netlist.folder.name, options, nextpnr.stat().st_mtime, naming)
     folder = cached("routed", key, build)
     report = json.loads((folder / "report.json").read_text())
     (clock,) = report["fmax"].values()
     path = next(x["path"] for x in report["critical_paths"] if x["from"] == x["to"] != "<async>")
     routing = sum(step["delay"] for step in path if step["type"] == "routing")
-    return Timing(round(clock["achieved"], 2), _hops(path), round(routing, 2), folder / "nextpnr.log")
+    paths = worst_paths((folder / "delays.sdf").read_text())
+    return Timing(round(clock["achieved"], 2), _hops(path), round(routing, 2), folder / "nextpnr.log", paths)
 
 
 def _hops(path: list[dict[str, Any]]) -> tuple[Hop, ...]:

@@ -3,16 +3,13 @@
 The wrapper is added after synthesis, so it can neither change the design's cells nor let any be optimised away.
 """
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-# A module of Yosys's JSON, in which a bit is a net's number or a constant's text.
-Module = dict[str, Any]
-Bit = int | str
-# Ends the part of a name that is the design's.
+from ropewalk.flow.fpga.blocks import Bit, Module, block_of, cell_blocks, net_names, pins
+
+# A cell is named NET$BLOCK$cNUMBER.
 MARK = "$"
 WRAPPER = "(wrapper)"
 
@@ -25,9 +22,9 @@ class _Primitive:
     parameters: dict[str, str]
 
     def cell(self, inputs: list[Bit], output: Bit) -> dict[str, Any]:
-        pins = {pin: [bit] for pin, bit in zip((*self.inputs, self.output), (*inputs, output), strict=True)}
+        wired = {pin: [bit] for pin, bit in zip((*self.inputs, self.output), (*inputs, output), strict=True)}
         directions = dict.fromkeys(self.inputs, "input") | {self.output: "output"}
-        return {"type": self.type, "parameters": self.parameters, "connections": pins, "port_directions": directions}
+        return {"type": self.type, "parameters": self.parameters, "connections": wired, "port_directions": directions}
 
 
 _XOR_TABLE = "0110" * 4
@@ -43,7 +40,7 @@ _XORS = {
 
 def wrapped(module: Module, family: str) -> Module:
     """A shift register drives every input, and every output is folded into a second one."""
-    names = _net_names(module)
+    names, blocks = net_names(module), cell_blocks(module)
     fresh, cells = count(max(names) + 1), list(module["cells"].values())
     (clock,), serial_in = module["ports"]["clk"]["bits"], next(fresh)
     ports = [port for name, port in module["ports"].items() if name != "clk"]
@@ -65,32 +62,18 @@ def wrapped(module: Module, family: str) -> Module:
 
     # On iCE40, nextpnr names a LUT and its flip-flop together after the LUT, which so needs the register's name.
     registers = (cell["connections"] for cell in cells if cell["type"].startswith("SB_DFF"))
-    stored_in = {pins["D"][0]: named(pins["Q"][0]) for pins in registers}
+    stored_in = {x["D"][0]: named(x["Q"][0]) for x in registers}
 
-    def cell_name(cell: dict[str, Any]) -> str:
-        driven = [bit for pin, bits in cell["connections"].items() if _drives(cell, pin) for bit in bits]
-        return next(filter(None, [*map(stored_in.get, driven), *map(named, driven)]), "")
+    def cell_name(n: int, cell: dict[str, Any]) -> str:
+        driven = pins(cell, "output")
+        name = next(filter(None, [*map(stored_in.get, driven), *map(named, driven)]), "")
+        block = WRAPPER if n >= len(blocks) or name == WRAPPER else block_of(name) if name else blocks[n]
+        return MARK.join((name, block, f"c{n}"))
 
-    pins = {"clk": ("input", clock), "serial_in": ("input", serial_in), "serial_out": ("output", last)}
+    outer = {"clk": ("input", clock), "serial_in": ("input", serial_in), "serial_out": ("output", last)}
     return {
         "attributes": {"top": "1"},
-        "ports": {name: {"direction": way, "bits": [bit]} for name, (way, bit) in pins.items()},
-        "cells": {f"{cell_name(cell)}{MARK}{cell['type']}{MARK}c{n}": cell for n, cell in enumerate(cells)},
+        "ports": {name: {"direction": way, "bits": [bit]} for name, (way, bit) in outer.items()},
+        "cells": {cell_name(n, cell): cell for n, cell in enumerate(cells)},
         "netnames": {f"{named(bit)}{MARK}{bit}": {"bits": [bit]} for bit in range(2, next(fresh))},
     }
-
-
-def _drives(cell: dict[str, Any], pin: str) -> bool:
-    return cell["port_directions"][pin] == "output"
-
-
-def _net_names(module: Module) -> dict[int, str]:
-    """For each net, the most telling of its names; empty if synthesis made the net up."""
-    aliases: dict[int, list[str]] = defaultdict(list)
-    for name, wire in module["netnames"].items():
-        made_up = wire["hide_name"] or re.search(r"(^|\.)_\d+_$|\$", name)
-        for n, bit in enumerate(wire["bits"]):
-            if isinstance(bit, int):
-                aliases[bit] += [] if made_up else [name + f"[{n}]" * (len(wire["bits"]) > 1)]
-    # A name inside a PE says more than that of the wire which leaves it.
-    return {bit: min(x, key=lambda name: ("." not in name, len(name), name), default="") for bit, x in aliases.items()}

@@ -1,0 +1,115 @@
+"""What an array computes, in terms of its loops' bounds."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from ropewalk.design.specification import Specification, Tensor
+from ropewalk.design.summary import pairs
+from ropewalk.nest.kernel import Kernel, SumDigit
+from ropewalk.nest.statements import NEGATE, Access, Affine, Condition, Expression, Operation, Statement
+from ropewalk.spacetime import latency
+from ropewalk.spacetime.cycles import first_load, predict
+from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.report import flows, output_stage
+
+
+def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str] = ()) -> Specification:
+    """The tensors in `sized` have registers for their shapes."""
+    names = dict.fromkeys((*kernel.inputs, *kernel.outputs))
+    moves = "; ".join(f"{name}: {flow['text']}" for name, flow in flows(mapping).items())
+    lanes = f", each with {mapping.simd.lanes} lanes on {mapping.simd.loop}" if mapping.simd.loop else ""
+    grid = f"A grid of PEs over {{{pairs(mapping.space)}}}{lanes}. {moves}."
+    if kernel.is_sum:
+        order = "; within that ".join(map(sum_level, mapping.reduction_order)) or "one term each"
+        grid += f" Tiles are {{{pairs(mapping.tiles)}}}. The order of summation is {order}."
+    steps = " * ".join(f"ceil({x}_bound / {n})" if (n := mapping.width(x)) > 1 else f"{x}_bound" for x in mapping.loops)
+    load = f" Loading the PEs first takes {cycles} cycles." if (cycles := first_load(mapping)) else ""
+    return Specification(
+        "systolic array",
+        _sum(kernel, mapping) if kernel.is_sum else _recurrence(kernel),
+        tuple(_tensor(kernel, name, sized) for name in names),
+        "A lane past a loop's bound, or with no element, is padding: any value will do in an input, and none is "
+        "promised in an output. Send 0 for an element outside its tensor's shape.",
+        grid,
+        f"A job is {steps} steps, at most one a cycle. A result leaves the core "
+        f"{mapping.transit + latency.OUTPUT_FIFO} cycles after the step that releases it.{load}",
+        {
+            "settings": {**kernel.loops, **dict(zip(kernel.strides, kernel.variant, strict=True))},
+            "shapes": {name: list(kernel.shape(name)) for name in names},
+            "cycles": predict(mapping, kernel.loops).cycles,
+        },
+    )
+
+
+def sum_level(digit: SumDigit) -> str:
+    if digit.tree:
+        return f"{digit.count} of {digit.loop} as a balanced tree"
+    count = f"{digit.count} of " if digit.count else ""
+    return f"{count}{digit.loop} ascending" + (f" by {digit.step}" if digit.step > 1 else "")
+
+
+def _bodies(kernel: Kernel) -> dict[tuple[int, ...], tuple[Statement, ...]]:
+    """Sorted, so that it does not matter which strides are the default."""
+    return dict(sorted(kernel.variants.items())) if kernel.strides else {(): kernel.statements}
+
+
+def _sum(kernel: Kernel, mapping: Mapping) -> tuple[str, ...]:
+    over = f"sum over {', '.join(kernel.reduction_loops)} of " if kernel.reduction_loops else ""
+    lines = []
+    for variant, (statement,) in _bodies(kernel).items():
+        total = f"{statement.output} + " * kernel.accumulate + over + " * ".join(map(str, statement.factors))
+        if kernel.stage:
+            total = f"{output_stage(mapping)['formula']}, where sum = {total}"
+        strides = " and ".join(f"{name} = {n}" for name, n in zip(kernel.strides, variant, strict=True))
+        lines.append(f"{statement.output} = {total}" + f", if {strides}" * bool(strides))
+    accumulator = kernel.types[kernel.output.tensor]
+    types = f"Sums are kept in {accumulator.name}" + ("." if accumulator.is_float else ", and wrap around.")
+    if stage := kernel.stage:
+        how = "rounded to nearest even" + ("" if stage.type.is_float else " and saturated")
+        types += f" The rest is done in {mapping.working_type.name}, then {how} to {stage.type.name}."
+    return (*lines, "for " + ", ".join(f"0 <= {loop} < {loop}_bound" for loop in kernel.loops), types)
+
+
+def _recurrence(kernel: Kernel) -> tuple[str, ...]:
+    lines = ["for " + ", ".join(f"0 <= {loop} < {bound}" for loop, bound in kernel.loops.items()) + ", in order:"]
+    for statement in kernel.statements:
+        guard = " and ".join(map(_condition, statement.guard))
+        lines.append(f"{statement.output} = {_expression(statement.value)}" + f" if {guard}" * bool(guard))
+    return tuple(lines)
+
+
+def _expression(value: Expression, *, inner: bool = False) -> str:
+    if not isinstance(value, Operation):
+        return str(value)
+    operands = [_expression(x, inner=True) for x in value.operands]
+    text = f"-{operands[0]}" if value.symbol == NEGATE else f" {value.symbol} ".join(operands)
+    return f"({text})" if inner else text
+
+
+def _condition(condition: Condition) -> str:
+    left = Affine(tuple(term for term in condition.value.terms if term[1] > 0))
+    return f"{left} {condition.relation} {left - condition.value}"
+
+
+def _tensor(kernel: Kernel, name: str, sized: Collection[str]) -> Tensor:
+    bodies = (replace(kernel, statements=body) for body in _bodies(kernel).values())
+    accesses: list[Access] = [x for body in bodies for x in body.accesses if x.tensor == name]
+    axes = list(zip(*(x.subscripts for x in accesses), strict=True))
+    if not kernel.is_sum:
+        shape = tuple(map(str, kernel.points.shape(name)))
+    else:
+        shape = tuple(f"{name}_size{n}" if name in sized else _either(map(_reach, x)) for n, x in enumerate(axes))
+    written = name in kernel.outputs
+    role = " and ".join(["input"] * (name in kernel.inputs) + ["output"] * written)
+    element = kernel.result_type if written and kernel.is_sum else kernel.types[name]
+    return Tensor(name, role, element.name, shape, tuple(_either(x) for x in axes))
+
+
+def _reach(subscript: Affine) -> Affine:
+    """One more than its greatest value."""
+    rising = [(f"{loop}_bound", factor) for loop, factor in subscript.terms if factor > 0]
+    return Affine(tuple(rising), subscript.offset + 1 - sum(factor for _, factor in rising))
+
+
+def _either(values: Iterable[Affine]) -> str:
+    return " or ".join(dict.fromkeys(map(str, values)))
