@@ -29,8 +29,9 @@ MAX_STALL = 0.99
 # How cocotbext-axi's RAM behaves when nothing pauses it. A test holds it to the native model with this timing.
 AXI_RAM = MemoryTiming(latency=2)
 
-# Past this many integer multiplier-cycles, Verilator's speed repays its build.
+# Past this many integer multiplier-cycles, Verilator's speed repays its build. A float one counts as many.
 _ICARUS_WORK = 1_500_000
+_FLOAT_COST = 40
 
 
 def simulate(
@@ -109,4 +110,5 @@ def _saved(waves: Path | None, simulator: Simulator, folder: Path, plan: Plan) -
 
 
 def _quicker_simulator(design: Design, cycles: float) -> Simulator:
-    return Simulator.ICARUS if design.simulation_work(cycles) < _ICARUS_WORK else Simulator.VERILATOR
+    cost = (design.macs + 50) * (_FLOAT_COST if any(x.is_output and x.type.is_float for x in design.ports) else 1)
+    return Simulator.ICARUS if cycles * cost < _ICARUS_WORK else Simulator.VERILATOR

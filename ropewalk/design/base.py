@@ -16,9 +16,6 @@ from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.summary import listed, performance
 from ropewalk.dtypes import Array, ElementType, Tensors
 
-# To simulate, a float multiplier is as slow as this many integer ones.
-_FLOAT_COST = 40
-
 
 @dataclass(frozen=True)
 class Pin:
@@ -200,10 +197,6 @@ class Design(ABC):
 
     def check_simulable(self) -> None:  # noqa: B027
         """Refuses the config's own sizes if they are past the simulator's limits, before data is drawn."""
-
-    def simulation_work(self, cycles: float) -> float:
-        """Roughly what these cycles cost Icarus, in cycles of an integer multiplier."""
-        return cycles * (self.macs + 50) * (_FLOAT_COST if any(x.type.is_float for x in self.output_ports) else 1)
 
     def check_job(self, job: Job) -> None:
         limits.check("the number of cycles to simulate", job.predicted_cycles, limits.SIM_CYCLES)

@@ -61,7 +61,7 @@ class System(MemoryDesign):
             core = f" The sequencer has {'; '.join(sequencer_facts(sequencer.spec).values())}."
             latency = "A job lasts until its program and the jobs that it started have ended."
         else:
-            formula = "a job on each unit that the register units selects, side by side, from its registers UNIT_NAME."
+            formula = "a job on each unit whose bit is set in `units`, side by side. Its name starts its registers'."
             core, latency = "", f"A job takes as long as its slowest unit, and at least {LAUNCH_CYCLES} cycles more."
         mapping = f"Its units, which share one {self.bus.width}-bit bus, are {', '.join(units) or 'none'}.{core}"
         return Specification("system", (formula,), mapping=mapping, latency=latency, units=units)

@@ -29,3 +29,5 @@ def test_the_commands_take_the_new_kind(tmp_path):
     assert "columns" in ropewalk("schema")["properties"]["negate"]["properties"]
     ropewalk("emit", "flip.yaml", "-o", ".")
     assert run_testbench(tmp_path, "flip")[1].startswith("PASS")
+    header = (tmp_path / "flip.h").read_text()
+    assert "y = negate(x)" in header and "Tensor x: input, int8" in header

@@ -26,7 +26,7 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
     load = f" Loading the PEs first takes {cycles} cycles." if (cycles := first_load(mapping)) else ""
     return Specification(
         "systolic array",
-        _sum(kernel, mapping) if kernel.is_sum else _recurrence(kernel),
+        _sum(kernel, mapping) if kernel.is_sum else _recurrence(kernel, mapping),
         tuple(_tensor(kernel, name, sized) for name in names),
         "A lane past a loop's bound, or with no element, is padding: any value will do in an input, and none is "
         "promised in an output. Send 0 for an element outside its tensor's shape.",
@@ -58,20 +58,21 @@ def _sum(kernel: Kernel, mapping: Mapping) -> tuple[str, ...]:
     lines = []
     for variant, (statement,) in _bodies(kernel).items():
         total = f"{statement.output} + " * kernel.accumulate + over + " * ".join(map(str, statement.factors))
-        if kernel.stage:
-            total = f"{output_stage(mapping)['formula']}, where sum = {total}"
+        if kernel.stage and (finished := output_stage(mapping)["formula"]) != "sum":
+            total = f"{finished}, where sum = {total}"
         strides = " and ".join(f"{name} = {n}" for name, n in zip(kernel.strides, variant, strict=True))
         lines.append(f"{statement.output} = {total}" + f", if {strides}" * bool(strides))
     accumulator = kernel.types[kernel.output.tensor]
     types = f"Sums are kept in {accumulator.name}" + ("." if accumulator.is_float else ", and wrap around.")
     if stage := kernel.stage:
-        how = "rounded to nearest even" + ("" if stage.type.is_float else " and saturated")
-        types += f" The rest is done in {mapping.working_type.name}, then {how} to {stage.type.name}."
+        how = "to nearest even" + ("" if stage.type.is_float else ", with saturation")
+        types += f" They are finished in {mapping.working_type.name}, and rounded to {stage.type.name}: {how}."
     return (*lines, "for " + ", ".join(f"0 <= {loop} < {loop}_bound" for loop in kernel.loops), types)
 
 
-def _recurrence(kernel: Kernel) -> tuple[str, ...]:
-    lines = ["for " + ", ".join(f"0 <= {loop} < {bound}" for loop, bound in kernel.loops.items()) + ", in order:"]
+def _recurrence(kernel: Kernel, mapping: Mapping) -> tuple[str, ...]:
+    ranges = (f"0 <= {x} < {f'{x}_bound <= ' * (x in mapping.loops)}{n}" for x, n in kernel.loops.items())
+    lines = [f"for each problem, whose largest shapes are below, and {', '.join(ranges)}, in order:"]
     for statement in kernel.statements:
         guard = " and ".join(map(_condition, statement.guard))
         lines.append(f"{statement.output} = {_expression(statement.value)}" + f" if {guard}" * bool(guard))

@@ -61,8 +61,8 @@ class RopeOperatorDesign(Unit, RopeDesign):
             formula=(*core.formula, "A token's row is pos_ids[batch, token]."),
             tensors=(ids, *core.tensors),
             padding="Tensors need none. Heads and tables are contiguous, and the other axes have strides.",
-            mapping=f"The heads are divided among {self.operator.cores} core(s) of {spec.lanes} lanes, each taking up "
-            f"to {self.operator.chunk_bytes:,} bytes of a head at a time.",
+            mapping=f"Cores: {self.operator.cores}, among which the heads are divided. Each has {spec.lanes} lanes, "
+            f"and takes up to {self.operator.chunk_bytes:,} bytes of a head at a time.",
             latency=f"A job takes at least batch * seq * heads * rotary_dim / {2 * self.macs} cycles, and the trips to "
             "memory for the first position, its rows and the last result.",
             job={"settings": {x: int(getattr(self.command, x)) for x in PER_JOB}, "shapes": shapes},

@@ -135,8 +135,8 @@ padding: any value will do in an input, and none is promised in the output."""
 
     def specification(self) -> Specification:
         spec, command, tokens = self.spec, self.command, {"token": "tokens"}
-        shapes = dict.fromkeys("xy", [command.tokens, *self.shape[2:]])
-        shapes |= dict.fromkeys(TABLES, [command.tokens, command.rotary_dim // 2])
+        shapes = {name: [command.tokens, *self.shape[2:]] for name in "xy"}
+        shapes |= {name: [command.tokens, command.rotary_dim // 2] for name in TABLES}
         one_head = unit_timing.predict_rope(spec, RopeCommand(1, 1, spec.head_dim, spec.head_dim))
         return replace(
             rope_specification(self.title, spec, tokens, tokens),

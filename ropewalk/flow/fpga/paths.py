@@ -5,11 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from ropewalk.flow.fpga.wrapper import MARK, WRAPPER
+from ropewalk.flow.fpga.wrapper import MARK
 
 Pin = tuple[str, str]
 # The last of min:typical:max, in picoseconds.
 _DELAY = r"\([-\d.]+:[-\d.]+:([-\d.]+)\)"
+_CELL = re.compile(rf"([^{MARK}]*)\{MARK}([^{MARK}]+)\{MARK}c\d")
 _WIRE = re.compile(rf"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) {_DELAY}")
 _ARC = re.compile(rf"\(IOPATH (\S+) (\S+) {_DELAY}")
 _SETUP = re.compile(rf"\(SETUPHOLD \(\w+ (\S+)\) \(\w+ (\S+)\) {_DELAY}")
@@ -52,12 +53,15 @@ def worst_paths(sdf: str) -> tuple[BlockPath, ...]:
     ends = [(arrivals[x][0] + setup, arrivals[x][1], x[0]) for x, setup in setups.items() if x in arrivals]
     worst: dict[str, BlockPath] = {}
     for picoseconds, start, end in sorted(ends, reverse=True):
-        block = _named(end)[1]
-        worst.setdefault(block, BlockPath(block, round(picoseconds / 1000, 2), _named(start)[0], _named(end)[0]))
+        block = named(end)[1]
+        worst.setdefault(block, BlockPath(block, round(picoseconds / 1000, 2), named(start)[0], named(end)[0]))
     return tuple(worst.values())
 
 
-def _named(cell: str) -> tuple[str, str]:
-    """A cell's register and block, as the wrapper spells them. The block stands in for a name that was made up."""
-    name, block, *_ = *cell.split(MARK), WRAPPER
-    return name or block, block
+def named(cell: str) -> tuple[str, str]:
+    """A cell's net and block, as the wrapper spells them. The block stands in for a name that was made up.
+
+    nextpnr adds a few cells of its own.
+    """
+    found = _CELL.match(cell)
+    return (found[1] or found[2], found[2]) if found else ("", "(packing)")

@@ -15,7 +15,7 @@ from ropewalk.base.errors import ToolError
 from ropewalk.base.processes import run_tool
 from ropewalk.flow.fpga import blocks, wrapper
 from ropewalk.flow.fpga.netlist import Netlist
-from ropewalk.flow.fpga.paths import BlockPath, worst_paths
+from ropewalk.flow.fpga.paths import BlockPath, named, worst_paths
 
 # With its defaults the placer leaves registers far from their DSPs, which costs an 8x8 array a fifth of its clock.
 _PLACER = ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")
@@ -33,7 +33,7 @@ class NoRoomError(ToolError):
 
 @dataclass(frozen=True)
 class Hop:
-    """A signal on a path, what it passes there, and the time since the clock edge. Made-up logic has no name."""
+    """A signal on a path, what it passes there, and the time since the clock edge. Made-up logic is named by block."""
 
     name: str
     step: str
@@ -94,7 +94,7 @@ def _hops(path: list[dict[str, Any]]) -> tuple[Hop, ...]:
     times = accumulate(step["delay"] for step in path)
     cells = [(step, time) for step, time in zip(path, times, strict=True) if step["type"] in _STEPS]
     hops = []
-    for (name, kind), run in groupby(cells, lambda x: (x[0]["to"]["cell"].partition(wrapper.MARK)[0], x[0]["type"])):
+    for (name, kind), run in groupby(cells, lambda x: (named(x[0]["to"]["cell"])[0], x[0]["type"])):
         steps = list(run)
         hops.append(Hop(name, _STEPS[kind] + f" x {len(steps)}" * (len(steps) > 1), round(steps[-1][1], 2)))
     return tuple(hops)

@@ -15,8 +15,8 @@ _log = logging.getLogger(__name__)
 
 # A place to start from, not a measurement.
 _MEGAHERTZ = 100
-# Icarus takes a few seconds over this much of `Design.simulation_work`.
-_DIAGRAM_WORK = 300_000
+# Icarus takes some seconds over this many cycles of an integer multiplier. A float one and the control count as many.
+_DIAGRAM_WORK, _FLOAT_COST, _CONTROL_COST = 400_000, 40, 50
 # What follows the design's name in a file's, and its template.
 _FILES = {
     ".ports.md": "datasheet.md.jinja",
@@ -40,7 +40,8 @@ def project_files(
     facts["notes"] = design.command_notes, design.order_notes
     facts |= {"specification": design.specification(), "timing": None}
     job = design.small_job(np.random.default_rng(0))
-    if job and design.simulation_work(job.predicted_cycles) <= _DIAGRAM_WORK:
+    cost = design.macs * (_FLOAT_COST if any(x.type.is_float for x in design.output_ports) else 1) + _CONTROL_COST
+    if job and job.predicted_cycles * cost <= _DIAGRAM_WORK:
         facts |= {"timing": trace(design.name, description["ports"], portable(), bench), "command": job.command}
     rendered = {suffix: templates().get_template(f"project/{x}").render(facts) for suffix, x in _FILES.items()}
     return {design.name + suffix: text for suffix, text in rendered.items()} | bench

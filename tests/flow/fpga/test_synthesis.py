@@ -18,6 +18,21 @@ def test_a_product_takes_one_dsp_and_a_packed_pair_too(cli):
     assert 100 < packed.json["luts"] - plain.json["luts"] < 4 * 32 + 20
 
 
+@pytest.mark.parametrize("target", ["xc7", "ecp5"])
+def test_blocks_add_up_and_each_pe_has_its_own_multiplier(cli, target):
+    outcome = cli("synth", *(TINY if target == "xc7" else NARROW), "--target", target, "--json")
+    blocks, kinds = outcome.json["blocks"], ("luts", "ffs", "dsps", "brams")
+    totals = [outcome.json[kind] for kind in kinds]
+    assert [sum(x[kind] for x in blocks.values()) for kind in kinds] == totals
+    for pe in ("0_0", "0_1", "1_0", "1_1"):
+        assert sum(x["dsps"] for name, x in blocks.items() if name.startswith(f"grid.pe_{pe}")) == 1
+    # It counts three loops in 24 bits each.
+    assert blocks["odometer"]["ffs"] > 3 * 24
+    rows = [line.split() for line in outcome.err.partition("by block:")[2].splitlines()[2:-1]]
+    assert [sum(int(row[n].replace(",", "")) for row in rows) for n in range(4)] == totals
+    assert any(row[4].startswith("grid.pe_*") for row in rows)
+
+
 def test_place_and_route_names_the_critical_path(cli):
     outcome = cli("synth", *NARROW, "--target", "ice40", "--part", "hx1k", "--pnr", "--freq", 900, "--json")
     report = outcome.json
@@ -26,10 +41,17 @@ def test_place_and_route_names_the_critical_path(cli):
     path = report["critical_path"]
     assert 1000 / path[-1]["ns"] == pytest.approx(report["fmax_mhz"], 0.02)
     text = verilog(ropewalk.load_design("gemm", NARROW[2::2])).decode()
-    for end in (path[0], path[-1]):
-        # A register of the design's, or the wrapper's behind one of its inputs.
-        name = end["name"].partition("[")[0].rpartition(".")[2]
-        assert re.search(rf"\b{name} <=|input (\S+ )?{name};", text), end
+    paths = report["paths"]
+    # Our own analysis of the delays finds nextpnr's critical path first.
+    assert paths[0]["ns"] == pytest.approx(path[-1]["ns"], abs=0.02)
+    assert [x["ns"] for x in paths] == sorted((x["ns"] for x in paths), reverse=True)
+    assert len({x["block"] for x in paths}) == len(paths) > 8
+    assert {x["block"] for x in paths} >= {"odometer", "grid.pe_0_1", "grid.pe_1_0"}
+    assert f"ns  {paths[3]['block']}: {paths[3]['start']} -> {paths[3]['end']}" in outcome.err
+    for end in (path[0]["name"], path[-1]["name"], *(x[key] for x in paths for key in ("start", "end"))):
+        # A register, the instance that holds it, or the wrapper's register behind an input.
+        name = end.partition("[")[0].rpartition(".")[2]
+        assert end == "(wrapper)" or (name and re.search(rf"\b{name}\b", text)), end
     # The wrapper is not in the counts, and took nothing away.
     routed = Path(report["log"]).read_text().split("ICESTORM_LC:")[1].split("/")[0]
     assert int(routed) > max(report["luts"], report["ffs"])
