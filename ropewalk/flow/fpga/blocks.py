@@ -7,7 +7,7 @@ from typing import Any
 Module = dict[str, Any]
 Bit = int | str
 TOP = "(top)"
-# The attribute of a wire that was an input port before flattening.
+# Whether a wire was an input port before flattening.
 WAS_INPUT = "was_input"
 
 
@@ -31,7 +31,7 @@ def net_names(module: Module) -> dict[int, str]:
         for n, bit in enumerate(wire["bits"]):
             if isinstance(bit, int):
                 aliases[bit] += [] if made_up else [name + f"[{n}]" * (len(wire["bits"]) > 1)]
-                if WAS_INPUT in wire["attributes"]:
+                if wire[WAS_INPUT]:
                     readers[bit].add(block_of(name))
 
     def driver_first(bit: int, name: str) -> tuple[bool, int, int, str]:

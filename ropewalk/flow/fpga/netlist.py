@@ -29,7 +29,11 @@ class Netlist:
         return self.part.count(self.cells)
 
     def module(self) -> Module:
+        """Yosys's JSON of it, with `WAS_INPUT` added to each wire."""
         module: Module = json.loads((self.folder / "netlist.json").read_text())["modules"][self.top]
+        inputs = {line.partition("/")[2] for line in (self.folder / "inputs.txt").read_text().splitlines()}
+        for name, wire in module["netnames"].items():
+            wire[WAS_INPUT] = name in inputs
         return module
 
     @cached_property
@@ -53,7 +57,6 @@ def synthesize_verilog(verilog: bytes, top: str, part: Part) -> Netlist:
     yosys = find_tool("yosys")
     script = [
         "read_verilog design.v",
-        f"setattr -set {WAS_INPUT} 1 i:*",
         # The last step would rename every net after the cells around it.
         f"{part.synthesis} -top {top} -run :check",
         "check -assert",
@@ -65,6 +68,13 @@ def synthesize_verilog(verilog: bytes, top: str, part: Part) -> Netlist:
         "splitnets",
         "opt_clean -purge",
         "write_verilog -noattr netlist.v",
+        # Which wires were input ports. Marking them before synthesis would change its result.
+        "design -reset",
+        "read_verilog design.v",
+        f"setattr -set {WAS_INPUT} 1 i:*",
+        f"hierarchy -top {top}",
+        "flatten",
+        f"select -write inputs.txt a:{WAS_INPUT}",
     ]
 
     def build(folder: Path) -> None:
