@@ -15,7 +15,7 @@ MOST_MIB = 2048
 
 def measure(side: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        path = os.pathsep.join([os.environ["PATH"], str(Path(ropewalk.doctor()["yosys"].path).parent)])
+        path = os.pathsep.join([os.environ["PATH"], str(Path(ropewalk.doctor()["iverilog"].path).parent)])
         command = ["emit", "gemm", "--set", f"spacetime.space={{i: {side}, j: {side}}}", "-o", folder]
         return cost(command, env=os.environ | {"ROPEWALK_CACHE": folder, "PATH": path})
 

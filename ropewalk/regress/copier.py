@@ -56,7 +56,7 @@ class CopyJob(Job):
 
 
 class Copier(MemoryDesign):
-    kind = "system"
+    kind, title = "system", "copier"
 
     input_names = ("x",)
     ports = (Port("y", "y", INT8, is_output=True),)

@@ -140,13 +140,14 @@ def cold(tmp_path):
 def built(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("built"))
     machine.run(ICARUS)
+    machine.run(EMIT)
     return machine.cache
 
 
 @pytest.fixture
 def warm(cold, built):
-    """The Verilog is there, and Icarus's build of it."""
-    for kind in ("verilog", "icarus"):
+    """The Verilog is there, with Icarus's build of it and the data sheet's diagram."""
+    for kind in ("verilog", "icarus", "diagram"):
         shutil.copytree(built / kind, cold.cache / kind, symlinks=True)
     return cold
 

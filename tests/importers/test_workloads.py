@@ -198,7 +198,7 @@ def test_experts_share_the_tokens_evenly(load, tokens, loads):
         (PRODUCTS, {"overrides": ["kernel.types.X=int8"]}, 'no tensor named "X"'),
         (PRODUCTS, {"overrides": ["spacetime.pack=true"]}, "the search chooses the array"),
         pytest.param("[" * 100_000, {"name": "config.json", "tokens": 1}, "nest too deeply", id="deep"),
-        ("rope: {}", {"name": "r.yaml"}, "a RoPE unit has no array"),
+        ("rope: {}", {"name": "r.yaml"}, "rope has no one array to choose"),
         (LLAMA, {"tokens": None}, "config.json: .* add --tokens"),
         (LLAMA, {"tokens": 0}, "--tokens: expected a number from 1"),
         (LLAMA | {"model_type": "mamba"}, {}, 'the layers of "mamba" are not known'),

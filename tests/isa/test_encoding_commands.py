@@ -109,7 +109,7 @@ def test_a_fault_is_reported_by_entry_and_bit(cli, damage, check, message):
     (problem,) = outcome.json["problems"]
     assert outcome.status == 2 and problem.startswith(f"{SET}: ") and message in problem
     assert {name: keys for name, keys in outcome.json["checks"].items() if keys} == {check: [SET]}
-    assert outcome.json["fields"] == 55
+    assert outcome.json["fields"] == 83
 
 
 @pytest.mark.parametrize("command", [["report"], ["report", "--markdown"], ["decode", WORD], ["encode", TEXT]])
@@ -118,8 +118,9 @@ def test_every_problem_is_listed(cli, command):
     Path("t.json").write_text(text)
     outcome = cli("encoding", command[0], "t.json", *command[1:])
     assert outcome.status == 2
-    assert [line.split(": ")[1] for line in outcome.err.splitlines()] == ["1.NOP", "1.NOP", SET, "4.MMA", "5.ROPE"]
-    assert outcome.err.count("more than once") == 5
+    entries = ["1.NOP", "1.NOP", SET, "3.SET_U_R_I", "4.MMA", "5.ROPE", "6.START"]
+    assert [line.split(": ")[1] for line in outcome.err.splitlines()] == entries
+    assert outcome.err.count("more than once") == len(entries)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])

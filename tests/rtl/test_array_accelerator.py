@@ -167,12 +167,12 @@ def test_tile_memories_become_block_ram(tmp_path):
     (tmp_path / "dut.v").write_bytes(verilog(design))
     # Of synth_ecp5, only the steps that lead to the choice of RAM cells.
     script = (
-        "read_verilog dut.v; proc; opt -nosdff; memory_dff; opt_clean; memory_collect; "
+        "read_verilog dut.v; hierarchy -top dut; proc; flatten; opt -nosdff; memory_dff; opt_clean; memory_collect; "
         "memory_libmap -lib +/lattice/lutrams_trellis.txt -lib +/lattice/brams_16kd.txt; write_json netlist.json"
     )
     subprocess.run([find_tool("yosys").path, "-q", "-p", script], cwd=tmp_path, check=True)
     cells = json.loads((tmp_path / "netlist.json").read_text())["modules"]["dut"]["cells"]
-    banks = [cell["type"] for name, cell in cells.items() if "_banks_bank" in name and not cell["hide_name"]]
+    banks = [cell["type"] for name, cell in cells.items() if "banks.bank" in name and not cell["hide_name"]]
     assert len(banks) >= sum(memory.banks for memory in design.tiling.memories)
     assert all("16KD" in kind for kind in banks), banks
 

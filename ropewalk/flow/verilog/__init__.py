@@ -13,6 +13,7 @@ from ropewalk.base.cache import cached, digest
 
 # What shapes the Verilog. The decoder of commands is built from their table, as `isa/encoding` reads it.
 SOURCES = (
+    "base/__init__.py",
     "base/limits.py",
     *(f"{package}/**/*.py" for package in ("dtypes", "nest", "hardware", "rope", "system", "spacetime", "rtl")),
     "flow/verilog/*.py",

@@ -27,13 +27,18 @@ class Printer:
         self._numbers: dict[str, int] = {}
         self._number_of: dict[Module, int] = {}
         first: list[Scope] = []
-        for design in reversed(designs.values()):
+        # Replicated blocks that were built from different arguments may still have one text, and so one name.
+        merged: dict[str, str] = {}
+        for name, design in reversed(designs.items()):
             inner: dict[Module, Scope] = {}
+            for cell in (x for module in design.modules for x in module.cells):
+                cell.instance.type = merged.get(cell.instance.type, cell.instance.type)
             for module in (x for x in reversed(design.modules) if x.ports):
                 inner[module] = Scope(design, module, inner)
                 body = "\n".join([*_description(module), "module \0self\0 (", *self._module(inner[module])])
                 self._number_of[module] = self._numbers.setdefault(body, len(self._numbers))
                 first += [inner[module]] * (len(first) < len(self._numbers))
+            merged[name] = next(x for x, y in designs.items() if y is first[self._number_of[design.top]].design)
 
         fixed = {design.top: name for name, design in designs.items()}
         space, room = Namespace(*designs), max(NAME_LENGTH, len(top) + NAME_LENGTH // 2)
