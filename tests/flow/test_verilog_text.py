@@ -4,6 +4,8 @@ import re
 import subprocess
 
 import pytest
+from amaranth import Module, Signal
+from amaranth.lib import wiring
 from support import array, preset
 from tiny_designs import TINY, slang
 
@@ -33,6 +35,26 @@ def test_each_block_is_one_module_under_its_description(kind, blocks):
     text, found = verilog(TINY[kind]()).decode(), modules(TINY[kind]())
     assert [x for x in blocks.split() if not any(name.startswith(f"{kind}__{x}") for name in found)] == []
     assert len(set(found.values())) == len(found) == len(re.findall(r"\w.*\n \*/\nmodule ", text))
+
+
+def test_a_description_keeps_its_list_and_gives_the_values_that_it_names():
+    text = verilog(TINY["array"]()).decode()
+    assert "\n * - `ends`: for each level" in text
+    assert " * Here `latency` is 2.\n */\nmodule array__multiplier (" in text
+
+
+def test_a_register_that_is_a_port_keeps_its_attributes():
+    class Outer(wiring.Component):
+        o: wiring.Out(1)
+
+        def elaborate(self, platform):
+            m, toggle = Module(), Signal(attrs={"keep": 1})
+            m.submodules.inner = inner = Module()
+            inner.d.sync += toggle.eq(~toggle)
+            m.d.comb += self.o.eq(toggle)
+            return m
+
+    assert "syn_preserve = 1 *)\n  output reg  toggle" in Printer("dut", elaborate(Outer(), "dut")).text()
 
 
 def test_tensors_fields_and_states_keep_their_names():

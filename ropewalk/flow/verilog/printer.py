@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import groupby
 
 from amaranth.hdl import Const
@@ -88,6 +89,7 @@ class Printer:
                     else f"output {'reg ' if net in scope.registers else 'wire'}"
                 )
                 yield from vendors.of_pin(net.name, pins, self.master) if is_top else ()
+                yield from vendors.of_net(net) if net in scope.registers else ()
                 yield f"  {declared(kind, net.width, escaped(scope.names[net]))}{',' * (net is not last)}"
         yield ");"
 
@@ -123,8 +125,20 @@ def _description(module: Module) -> list[str]:
     """From the component's docstring, or else its file's. Those of Amaranth's own run on for pages."""
     origin, source = module.origin, type(module.origin).__module__
     text = inspect.cleandoc(origin.__doc__ or sys.modules[source].__doc__ or _kind(module))
-    paragraphs = [" ".join(x.split()) for x in text.split("\n\n")][: 1 if source.startswith("amaranth") else None]
-    return comment([x for paragraph in paragraphs for x in ("", paragraph)][1:])
+    paragraphs = text.split("\n\n")[: 1 if source.startswith("amaranth") else None]
+    if values := list(_quoted_values(origin, " ".join(paragraphs))):
+        paragraphs.append(f"Here {', '.join(values)}.")
+    # An item of a list, or a row of a table, keeps its own line.
+    lines = (line for x in paragraphs for line in ("", *re.split(r"\n(?=- |\|)", x)))
+    return comment([" ".join(line.split()) for line in lines][1:])
+
+
+def _quoted_values(origin: object, text: str) -> Iterator[str]:
+    """A docstring names parameters, such as `latency`, that a reader of the Verilog cannot look up."""
+    for name in dict.fromkeys(re.findall(r"`([\w.]+)`", text)):
+        value = reduce(lambda x, part: getattr(x, part, None), name.split("."), origin)
+        if type(value) is int:
+            yield f"`{name}` is {value}"
 
 
 def _connections(syntax: Syntax, ports: Mapping[str, Expression]) -> list[str]:
