@@ -14,6 +14,12 @@ def named(m: Module, value: ValueLike, name: str) -> Signal:
     return wire
 
 
+def called(value: Value, name: str) -> Value:
+    """Names an expression in the Verilog. Unlike a wire, it lets constants fold and equal expressions merge."""
+    value.called = name
+    return value
+
+
 def delay(m: Module, value: ValueLike, cycles: int, name: str, *, reset: bool = False) -> Value:
     """`value` as it was `cycles` clocks ago. Only valid bits need `reset`."""
     assert cycles >= 0, f"{name} is needed before it exists"

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.registers import COUNTERS, WAITING
 from ropewalk.rtl.control.engine import whole_layout
-from ropewalk.rtl.pipeline import delay
+from ropewalk.rtl.pipeline import called, delay
 
 # A writer alone leaves at most 1,024 bursts unanswered, and a shared bus fewer.
 _UNANSWERED_BITS = 11
@@ -30,11 +30,11 @@ class BusCounters(wiring.Component):
             for pin, pins in (("valid", self.valid), ("ready", self.ready))
         )
         moves = {x: valid[x] & ready[x] for x in valid}
-        waits = {x: valid[x] & ~ready[x] for x in ("ar", "aw", "w")}
+        waits = {x: called(valid[x] & ~ready[x], f"{x}_waits") for x in ("ar", "aw", "w")}
         # `rready` is high only while a beat is due, but `bready` says nothing, so responses are counted.
         unanswered = Signal(_UNANSWERED_BITS)
         m.d.sync += unanswered.eq(unanswered + (moves["w"] & delay(m, self.wlast, 1, "was_last")) - moves["b"])
-        waits |= {"r": ready["r"] & ~valid["r"], "b": unanswered.any() & ~valid["b"]}
+        waits |= {"r": called(ready["r"] & ~valid["r"], "r_waits"), "b": unanswered.any() & ~valid["b"]}
         m.d.comb += self.counts[WAITING.name].eq(Cat(waits[x] for x in WAITING.flags))
 
         for register, event in zip(COUNTERS, (moves["r"], moves["w"], waits["r"], waits["w"]), strict=True):

@@ -9,7 +9,7 @@ from ropewalk.hardware.bus import LITE_CHANNELS, WORD_BITS
 from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_OFFSET, JOB_OFFSET, WAITING, WORD_BYTES, RegisterMap
 from ropewalk.rtl.bus.signatures import OKAY, SLVERR, master
 from ropewalk.rtl.control.engine import control, whole_layout
-from ropewalk.rtl.pipeline import gated
+from ropewalk.rtl.pipeline import called, gated
 
 CYCLE_BITS = 48
 _JOB = range(JOB_OFFSET, DIAGNOSTIC_OFFSET)
@@ -67,7 +67,7 @@ class RegisterFile(wiring.Component):
         m.d.sync += [signal.eq(_is_at(aw.payload.addr, offset)) for offset, signal in selected.items()]
 
         def written(name: str) -> Value:
-            return takes & selected[offsets[name]] & w.payload.strb[0]
+            return called(takes & selected[offsets[name]] & w.payload.strb[0], f"writes_{name}")
 
         starts = written("control") & w.payload.data[0]
         in_job = Cat(signal for offset, signal in selected.items() if offset in _JOB).any()
@@ -78,7 +78,7 @@ class RegisterFile(wiring.Component):
             m.d.sync += b.valid.eq(0)
         for offset, word in words.items():
             for byte in range(WORD_BYTES if offset in _JOB else 0):
-                with m.If(takes & ~busy & selected[offset] & w.payload.strb[byte]):
+                with m.If(called(takes & ~busy & selected[offset], f"writes_{offset:03x}") & w.payload.strb[byte]):
                     m.d.sync += word.word_select(byte, 8).eq(w.payload.data.word_select(byte, 8))
 
         m.d.sync += [port.start.eq(starts & ~busy), self.irq.eq((done | self.ends) & irq_enable)]
@@ -97,8 +97,8 @@ class RegisterFile(wiring.Component):
         pending = Signal()
         m.d.comb += ar.ready.eq(~pending & ~r.valid)
         m.d.sync += [pending.eq(ar.valid & ar.ready), address.eq(ar.payload.addr)]
-        value = gated((_is_at(address, offset), word) for offset, word in words.items())
-        known = Cat(_is_at(address, offset) for offset in words).any()
+        asked = [called(_is_at(address, offset), f"reads_{offset:03x}") for offset in words]
+        value, known = gated(zip(asked, words.values(), strict=True)), Cat(asked).any()
         with m.If(pending):
             m.d.sync += [r.valid.eq(1), r.payload.data.eq(value), r.payload.resp.eq(Mux(known, OKAY, SLVERR))]
         with m.Elif(r.ready):

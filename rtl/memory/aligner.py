@@ -61,7 +61,7 @@ class Aligner(wiring.Component):
             *(elements.word_select(n, self.bits) for n in range(len(piece.data))),
             *[Const(0, self.bits)] * columns,
         ]
-        turned = data.View(row, stage(Cat(rotated(padded[:columns], turn, -1)), "turned"))
+        turned = data.View(row, stage(Cat(rotated(padded[:columns], turn, -1, "placed")), "turned"))
         valid = stage(stage(self.i.valid, "placed_valid", reset=True), "turned_valid", reset=True)
         keeps = stage(Cat(kept > n for n in range(columns)), "keeps")
         emits, spills = stage(last | (end >= columns), "emits"), stage(last & (end > columns), "spills")

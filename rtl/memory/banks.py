@@ -47,9 +47,10 @@ class Banks(wiring.Component):
         turn = self.write_address[:bank_bits]
         # A bank that is not written takes a copy of another's word, which lets synthesis share their multiplexers.
         spare = [self.i[n % len(self.i)] for n in range(self.banks)]
-        words = rotated(self._by_bank(self.writes, list(self.i), spare), turn, -1)
-        enables = rotated(self._by_bank(self.writes, list(self.write), [Const(0)] * self.banks), turn, -1)
-        write_rows, read_rows = self._rows(self.writes, self.write_address), self._rows(self.reads, self.read_address)
+        words = rotated(self._by_bank(self.writes, list(self.i), spare), turn, -1, "word")
+        enables = rotated(self._by_bank(self.writes, list(self.write), [Const(0)] * self.banks), turn, -1, "write")
+        write_rows = self._rows(self.writes, self.write_address, "write")
+        read_rows = self._rows(self.reads, self.read_address, "read")
 
         attrs = {"no_rw_check": 1} | ({"ram_style": "block"} if self.rows >= BLOCK_RAM_ROWS else {})
         found = []
@@ -65,7 +66,7 @@ class Banks(wiring.Component):
             ]
             found.append(read.data)
 
-        found = rotated(found, held(m, self.read_address[:bank_bits], self.advance, 2, "turn"), 1)
+        found = rotated(found, held(m, self.read_address[:bank_bits], self.advance, 2, "turn"), 1, "element")
         elements = (one_of(self.variant, [found[x % self.banks] for x in xs]) for xs in zip(*self.reads, strict=True))
         m.d.comb += self.o.eq(held(m, Cat(elements), self.advance, 1, "elements"))
         return m
@@ -75,11 +76,11 @@ class Banks(wiring.Component):
         placed = [{x % self.banks: value for x, value in zip(xs, values, strict=True)} for xs in offsets]
         return [one_of(self.variant, [at.get(n, spare[n]) for at in placed]) for n in range(self.banks)]
 
-    def _rows(self, offsets: Offsets, address: Signal) -> list[Value]:
+    def _rows(self, offsets: Offsets, address: Signal, port: str) -> list[Value]:
         bank_bits = exact_log2(self.banks)
         turn, row = address[:bank_bits], address[bank_bits:]
         placed = [{x % self.banks: x // self.banks % (1 << len(row)) for x in xs} for xs in offsets]
         further = [one_of(self.variant, [at.get(n, 0) for at in placed]) for n in range(self.banks)]
         if any(any(at.values()) for at in placed):
-            further = rotated(further, turn, -1)
+            further = rotated(further, turn, -1, f"{port}_further")
         return [(row + further[n] + (turn > n))[: len(row)] for n in range(self.banks)]

@@ -10,19 +10,20 @@ from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rtl.pipeline import delay
+from ropewalk.rtl.pipeline import called, delay
 
 
 def place_layout(rows: int, columns: int) -> data.StructLayout:
     return data.StructLayout({"column": range(columns), "row": range(rows)})
 
 
-def rotated(elements: Sequence[Value], amount: Value, direction: int) -> list[Value]:
+def rotated(elements: Sequence[Value], amount: Value, direction: int, name: str) -> list[Value]:
     """Element n of the result is element n + direction x amount, around the end."""
     count = len(elements)
     for level in reversed(range(len(amount))):
         step = direction << level
-        elements = [Mux(amount[level], elements[(n + step) % count], elements[n]) for n in range(count)]
+        turned = (Mux(amount[level], elements[(n + step) % count], elements[n]) for n in range(count))
+        elements = [called(value, f"{name}{n}_by{abs(step)}") for n, value in enumerate(turned)]
     return list(elements)
 
 
@@ -58,7 +59,7 @@ class WindowReader(wiring.Component):
             m.d.comb += [write.en.eq(self.write), write.addr.eq(self.row), write.data.eq(self.i[column])]
             m.d.comb += read.addr.eq(_bank_row(self.start, column))
             elements.append(read.data)
-        window = rotated(elements, delay(m, self.start.column, 1, "rotation"), 1)[: self.columns // 2]
+        window = rotated(elements, delay(m, self.start.column, 1, "rotation"), 1, "window")[: self.columns // 2]
         m.d.comb += self.o.eq(delay(m, Cat(window), 1, "window"))
         return m
 
@@ -84,8 +85,9 @@ class WindowWriter(wiring.Component):
         half = self.columns // 2
         # Each element goes to one of two banks half a row apart, so half a rotator serves both.
         turn = Mux(self.start.column >= half, self.start.column - half, self.start.column)[: (half - 1).bit_length()]
-        elements = [delay(m, value, 1, f"element{n}") for n, value in enumerate(rotated(list(self.i), turn, -1))]
-        covered = rotated([Const(column < half) for column in range(self.columns)], self.start.column, -1)
+        turned = rotated(list(self.i), turn, -1, "element")
+        elements = [delay(m, value, 1, f"element{n}") for n, value in enumerate(turned)]
+        covered = rotated([Const(column < half) for column in range(self.columns)], self.start.column, -1, "covered")
         for column in range(self.columns):
             m.submodules[f"bank{column}"] = bank = Memory(shape=self.bits, depth=self.rows, init=[])
             write, read = bank.write_port(), bank.read_port()

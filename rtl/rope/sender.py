@@ -53,7 +53,8 @@ class Sender(wiring.Component):
             return Mux(cursor.index == place.row, in_row, (cursor.index > place.row).replicate(columns))
 
         # Neighbours come in runs of half a row from each window in turn.
-        alternating = rotated([Const(n >= self.spec.lanes) for n in range(columns)], geometry.start.column, -1)
+        upper_half = [Const(n >= self.spec.lanes) for n in range(columns)]
+        alternating = rotated(upper_half, geometry.start.column, -1, "upper")
         was_read = Signal()
         is_rotary, is_upper = (Signal(columns, name=name, reset_less=True) for name in ("is_rotary", "is_upper"))
         is_last = Signal(reset_less=True)

@@ -15,9 +15,10 @@ from ropewalk.config.loader import shipped_configs
 from ropewalk.flow.emit import verilog
 from ropewalk.flow.verilog.elaboration import elaborate
 from ropewalk.flow.verilog.printer import Printer
-from ropewalk.flow.verilog.syntax import comment
+from ropewalk.flow.verilog.syntax import comment, wrapped
 
-SHIPPED = [pytest.param(x, marks=[pytest.mark.regress] * (x not in ("rope", "sequencer"))) for x in shipped_configs()]
+QUICK = ("rope", "sequencer", "gemm_axi")
+SHIPPED = [pytest.param(x, marks=[pytest.mark.regress] * (x not in QUICK)) for x in shipped_configs()]
 
 
 def modules(design):
@@ -62,6 +63,7 @@ def test_tensors_fields_and_states_keep_their_names():
     found = modules(array(preset(5, 2, 2), body="out[i, j] += sum[i, k] * weights[k, j]", types=types))
     assert all(name in found["dut__pe"] for name in ("operand_sum", "resident_weights", "accumulator"))
     assert re.search(r"if \(rst\) begin\n.*o_valid <= 1'b0;", found["dut__odometer"], re.S)
+    assert "assign element0_by1 = turn[0] ? " in verilog(TINY["array_axi"]()).decode()
     operator = modules(TINY["rope_axi"]())
     assert "localparam [1:0] ROTARY = 2'd1;" in operator["rope_axi__passes"]
     assert "job_rotary_dim" in operator["rope_axi__passes"]
@@ -92,6 +94,15 @@ def test_a_long_name_of_a_tensor_is_cut_short_inside():
     types = {name: "int8", "B": "int8", "C": "int32"}
     found = modules(array(preset(3, 2, 2), body=f"C[i, j] += {name}[i, k] * B[k, j]", types=types))
     assert max(map(len, re.findall(r"\w+", found["dut__pe"] + found["dut__grid"]))) == 48
+
+
+def test_a_long_line_breaks_between_its_outermost_terms():
+    terms = [f"(selected{n} ? {{high{n}, low{n}[3:0]}} : 8'd0)" for n in range(9)]
+    lines = wrapped(text := f"assign value = {' | '.join(terms)};", 1)
+    assert " ".join(map(str.strip, lines)) == text
+    assert len(lines) > 2 and all(line.startswith("      | (selected") for line in lines[1:])
+    row = wrapped(f"assign value = {' : '.join(f'code[1:0] == {n} ? {x}' for n, x in enumerate(terms))} : 0;", 1)
+    assert [line.count("code") for line in row] == [1] * 9
 
 
 def test_no_text_leaves_its_comment():

@@ -61,7 +61,7 @@ def _choices(value: Any) -> list[tuple[Sequence[str] | None, Any]]:
 class Lowering(Builder):
     """`nets` gives a signal's parts, lowest first: each a net, or the constant that it is if nothing drives it.
 
-    `hints` collects a name for each expression that `names` has one for.
+    `hints` collects a name for each expression that `pipeline.called` or `names` has one for.
     """
 
     def __init__(
@@ -95,8 +95,9 @@ class Lowering(Builder):
         if (key := (id(value), start, stop)) not in self._lowered:
             lowered = self._bits(value, start, stop) if start < stop else self.const(0, 0)
             self._lowered[key] = lowered, value
-            if id(value) in self._names and not start and lowered.operands:
-                self.hints.setdefault(lowered, self._names[id(value)][0])
+            name = getattr(value, "called", None) or self._names.get(id(value), [None])[0]
+            if name and not start and lowered.operands:
+                self.hints.setdefault(lowered, name)
         return self._lowered[key][0]
 
     def _bits(self, value: Any, start: int, stop: int) -> Expression:

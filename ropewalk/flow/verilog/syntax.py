@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 
 from ropewalk.flow.verilog.expressions import COMPARISONS, Assign, Expression, Net, Statement, assigned_net
 
@@ -83,14 +84,28 @@ class Syntax:
 
 
 def wrapped(text: str, depth: int) -> list[str]:
-    """A row of choices breaks before each `:`, and anything else at a space."""
+    """A row of choices has a line for each. Anything else breaks between its outermost terms."""
     indent = "  " * depth
     if len(text) + len(indent) <= WIDTH:
         return [indent + text] if text else []
-    first, *rest = re.split(r" (?=: [^?:]*\?)", text)
-    options = {"width": WIDTH, "subsequent_indent": f"{indent}    ", "break_long_words": False}
-    parts = [(indent, first), *((f"{indent}  ", part) for part in rest)]
-    return [x for lead, part in parts for x in textwrap.wrap(part, initial_indent=lead, **options)]  # type: ignore[arg-type]
+    nesting = list(accumulate((x in "([{") - (x in ")]}") for x in text))
+    marks = [x for x in re.finditer(" [?:] ", text) if not nesting[x.start()]]
+    rows = [x.start() for x, following in pairwise(marks) if x[0] + following[0] == " :  ? "]
+    lines, lead, start = [], indent, 0
+    for end in [*rows, len(text)]:
+        while end - start > (room := WIDTH - len(lead)) and " " in text[start:end]:
+            spaces = [n for n in range(start, start + room + 1) if text[n] == " "] or [text.index(" ", start)]
+            cut = min(spaces, key=lambda n: (n - start < room // 4, nesting[n], _binding(text[n - 1 : n + 3]), -n))
+            lines.append(lead + text[start:cut].rstrip())
+            lead, start = f"{indent}    ", cut + 1
+        lines.append(lead + text[start:end])
+        lead, start = f"{indent}  ", end + 1
+    return lines
+
+
+def _binding(around: str) -> int:
+    """How tightly the two sides of a space hold together. An operator starts its line."""
+    return next(n for n, x in enumerate((r", |\) \w|. : ", r". [?|] ", r". [&^+-] ", "")) if re.match(x, around))
 
 
 def comment(paragraphs: Iterable[str]) -> list[str]:
