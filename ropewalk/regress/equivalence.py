@@ -38,7 +38,11 @@ def unproven_modules(component: Any, name: str, misprint: Callable[[str], str] =
         "sort",
         "memory_collect",
         _NORMALISE,
-        "opt_merge",
+        # Registers that merged on one side only would no longer be cut at the same places.
+        "opt_merge % t:$dff %d",
+        # The text writes each byte of a word apart. Once their enables are plain, those join into one port.
+        "opt_reduce -fine % t:$mem_v2 %i %ci2",
+        "opt_clean",
         "memory_share -nosat -nowiden",
         "memory_nordff",
         "memory_collect",

@@ -7,6 +7,7 @@ import re
 import pytest
 from amaranth import Array, Cat, Const, Module, Mux, Shape, Signal
 from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from tiny_designs import TINY
 
@@ -71,6 +72,25 @@ def test_any_statement_is_printed_right(seed):
 def test_every_module_equals_its_netlist(name):
     design = TINY[name]() if name in TINY else load_design(name.split()[1])
     assert unproven_modules(design.component(), design.name) == []
+
+
+def test_a_memory_with_byte_enables_is_proved_and_a_wrong_enable_is_not():
+    class Bytes(wiring.Component):
+        address: In(2)
+        enables: In(2)
+        i: In(16)
+        o: Out(16)
+
+        def elaborate(self, platform):
+            m = Module()
+            m.submodules.words = words = Memory(shape=16, depth=4, init=[])
+            write, read = words.write_port(granularity=8), words.read_port()
+            m.d.comb += [write.addr.eq(self.address), write.en.eq(self.enables), write.data.eq(self.i)]
+            m.d.comb += [read.addr.eq(~self.address), self.o.eq(read.data)]
+            return m
+
+    assert unproven_modules(Bytes(), "dut") == []
+    assert unproven_modules(Bytes(), "dut", lambda x: x.replace("[1]) words", "[0]) words")) == ["dut"]
 
 
 @pytest.mark.parametrize(
