@@ -46,5 +46,5 @@ class Specification:
             *self.formula,
             *(f"Tensor {tensor}" for tensor in self.tensors),
             *(f"{label}: {text}" for label, text in self.notes.items()),
-            *(x for name, unit in self.units.items() for x in unit.paragraphs(f"Unit {name}: this")),
+            *(x for name, unit in self.units.items() for x in ("", *unit.paragraphs(f"Unit {name}: this"))),
         ]

@@ -79,6 +79,7 @@ def test_every_file_of_an_accelerator_says_what_it_computes(tmp_path):
     description = json.loads(files[".json"])
     assert description["format"] == 1
     assert description["computes"]["job"]["cycles"] == design.explain()["cycles"]
+    assert "a memory that answers after 40 cycles" in files[".registers.md"]
     assert re.search(r"^\| `irq` \| 1 \| (\d+) \| \1 \|$", files[".ports.md"], re.M)
 
 
@@ -108,7 +109,9 @@ def test_a_system_tells_each_unit_and_draws_a_job(driver, tmp_path):
     units = {"spin": {"rope": {"dtype": "bf16", "head_dim": 2, "lanes": 1}}}
     config = {"name": "both", "units": units, "bus": {"width": 32}} | driver
     files = emitted(ropewalk.build_design(ropewalk.parse_config(config)), tmp_path)
-    assert "Unit spin: this RoPE operator computes:" in files[".v"]
+    for suffix in (".v", ".h"):
+        assert "\n *\n * Unit spin: this RoPE operator computes:" in files[suffix]
+        assert re.search(r"Latency: .*\n \*     \w", files[suffix])
     assert "### Unit `spin`" in files[".registers.md"]
     assert "| `irq` | 1 |" in files[".ports.md"]
 

@@ -47,11 +47,12 @@ class ArrayAccelerator(Unit, ArrayDesign):
         sized = list(dict.fromkeys(x.flow.access.tensor for x in self.tiling.memories if x.padded))
         core = array_specification(self.kernel, self.mapping, sized)
         zeros = f" An element of {' or '.join(sized)} outside its shape reads as 0." if sized else ""
+        cycles = dense_traffic(self.kernel, self.tiling).cycles
         return replace(
             core,
             padding=f"Tensors need none, as tiles are clipped to the bounds.{zeros}",
             latency=f"{core.latency} Fetching the first tiles and writing the last come on top; the rest overlap.",
-            job={**core.job, "cycles": dense_traffic(self.kernel, self.tiling).cycles},
+            job={**core.job, "cycles": cycles, "memory_latency": DEFAULT_MEMORY.latency},
         )
 
     def explain(self, timing: MemoryTiming = DEFAULT_MEMORY) -> dict[str, Any]:

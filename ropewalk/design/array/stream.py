@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 _NOTES = {
     "sum": (
-        f"Each field is the bound of that loop, from 1 to {limits.BOUND}.",
+        f"Each field is the bound of that loop, from 1 to {limits.BOUND}. The formula adds `_bound` to its name.",
         """\
 A stream's table is a nest of counters, outermost first: those of the beats, then those of the elements in a beat,
 from the low bits. Each starts at 0, and a loop's index is the sum of its counters times their steps. A counter that
@@ -46,7 +46,8 @@ Send 0 for an element that lies outside its tensor's shape.""",
     ),
     "recurrence": (
         f"The number of problems runs from 1 to {limits.BOUND}. "
-        "The other field is the bound of the loop that is time, from 1 to the config's.",
+        "The other field is the bound of the loop that is time, from 1 to the config's. "
+        "The formula adds `_bound` to their names.",
         """\
 Every stream has one beat for each step of each problem. A lane with no element in that step is padding: any value will
 do in an input, and none is promised in an output. For a smaller problem, use the first lanes.""",

@@ -108,10 +108,12 @@ def _binding(around: str) -> int:
     return next(n for n, x in enumerate((r", |\) \w|. : ", r". [?|] ", r". [&^+-] ", "")) if re.match(x, around))
 
 
-def comment(paragraphs: Iterable[str]) -> list[str]:
+def comment(paragraphs: Iterable[str], hanging: str = "") -> list[str]:
     """No text can end it, and no line starts where a tool would look for a directive."""
     safe = (re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", re.sub(r"[^ -~\n]", "?", x)) for x in paragraphs)
-    lines = (y for x in safe for y in textwrap.wrap(x, WIDTH - 3, break_on_hyphens=False) or [""])
+    lines = (
+        y for x in safe for y in textwrap.wrap(x, WIDTH - 3, subsequent_indent=hanging, break_on_hyphens=False) or [""]
+    )
     return ["/*", *(f" * {line}".rstrip() for line in lines), " */"]
 
 
