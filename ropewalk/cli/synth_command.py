@@ -75,7 +75,7 @@ def _blocks(result: "Synthesis") -> list[str]:
     netlist = result.netlist
     rows: dict[str, list[Any]] = defaultdict(list)
     for block, used in netlist.blocks.items():
-        rows[re.sub(r"(?<=_)\d+(_\d+)*(?=\.|$)", "*", block)].append(used)
+        rows[_unnumbered(block)].append(used)
     lines = {}
     while rows:
         block = max(rows, key=lambda x: (x != TOP, x.count(".")))
@@ -88,11 +88,20 @@ def _blocks(result: "Synthesis") -> list[str]:
     return ["by block:", heading, *(lines[block] for block in sorted(lines))]
 
 
+def _unnumbered(block: str) -> str:
+    return re.sub(r"(?<=_)\d+(_\d+)*(?=\.|$)", "*", block)
+
+
 def _speed(timing: "Timing", freq: float) -> list[str]:
+    """Numbered instances share a row, or the copies of one PE would take them all."""
+    rows: dict[str, str] = {}
+    for x in timing.paths:
+        block = _unnumbered(x.block)
+        rows.setdefault(block, f"  {x.ns:6.2f} ns  {block}: {x.start} -> {x.end}")
     return [
         f"Fmax {timing.fmax_mhz:.1f} MHz, which {'meets' if timing.fmax_mhz >= freq else 'MISSES'} {freq:g} MHz",
         f"critical path, with {timing.routing_ns:.2f} ns in wires:",
         *(f"  {hop.ns:6.2f} ns  {hop.step:11} {hop.name}".rstrip() for hop in timing.critical_path),
         "the slowest path into each of the slowest blocks:",
-        *(f"  {x.ns:6.2f} ns  {x.block}: {x.start} -> {x.end}" for x in timing.paths[:_PATHS_SHOWN]),
+        *list(rows.values())[:_PATHS_SHOWN],
     ]

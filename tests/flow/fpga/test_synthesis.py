@@ -47,7 +47,9 @@ def test_place_and_route_names_the_critical_path(cli):
     assert [x["ns"] for x in paths] == sorted((x["ns"] for x in paths), reverse=True)
     assert len({x["block"] for x in paths}) == len(paths) > 8
     assert {x["block"] for x in paths} >= {"odometer", "grid.pe_0_1", "grid.pe_1_0"}
-    assert f"ns  {paths[3]['block']}: {paths[3]['start']} -> {paths[3]['end']}" in outcome.err
+    rows = dict(re.findall(r"ns  (\S+): (\S+ -> \S+)", outcome.err))
+    assert next(iter(rows.values())) == f"{paths[0]['start']} -> {paths[0]['end']}"
+    assert any("pe_*" in block for block in rows) and not any(re.search(r"pe_\d", block) for block in rows)
     for end in (path[0]["name"], path[-1]["name"], *(x[key] for x in paths for key in ("start", "end"))):
         # A register, the instance that holds it, or the wrapper's register behind an input.
         name = end.partition("[")[0].rpartition(".")[2]
