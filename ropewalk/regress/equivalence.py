@@ -111,4 +111,7 @@ def _netlist(printer: Printer, name: str, scope: Scope) -> str:
         pin, is_input = Signal(net.width, name=scope.names[net]), scope.module.ports.get(net, False)
         fragment.add_statements("comb", bits(net).eq(pin) if is_input else pin.eq(bits(net)))
         ports[scope.names[net]] = pin, PortDirection.Input if is_input else PortDirection.Output
-    return rtlil.convert_fragment(fragment, ports, f"netlist${name}", emit_src=False)[0]
+    text = rtlil.convert_fragment(fragment, ports, f"netlist${name}", emit_src=False)[0]
+    # The proof starts every undefined register at 0. Said here, it keeps a read port's register on its data, as in the
+    # text; Yosys would move that of a transparent port to its address.
+    return re.sub(r"(?<=INIT_VALUE )\d+'x+", lambda found: found[0].replace("x", "0"), text)

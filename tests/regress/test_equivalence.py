@@ -7,13 +7,13 @@ import re
 import pytest
 from amaranth import Array, Cat, Const, Module, Mux, Shape, Signal
 from amaranth.lib import wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from tiny_designs import TINY
 
 from ropewalk import load_design
 from ropewalk.config.loader import shipped_configs
 from ropewalk.regress.equivalence import unproven_modules
+from ropewalk.rtl.sequencer.data import DataMemory
 
 BINARY = [getattr(operator, x) for x in ["add", "sub", "mul", "and_", "or_", "xor", "lt", "le", "gt", "ge", "eq", "ne"]]
 
@@ -74,23 +74,14 @@ def test_every_module_equals_its_netlist(name):
     assert unproven_modules(design.component(), design.name) == []
 
 
-def test_a_memory_with_byte_enables_is_proved_and_a_wrong_enable_is_not():
-    class Bytes(wiring.Component):
-        address: In(2)
-        enables: In(2)
-        i: In(16)
-        o: Out(16)
-
-        def elaborate(self, platform):
-            m = Module()
-            m.submodules.words = words = Memory(shape=16, depth=4, init=[])
-            write, read = words.write_port(granularity=8), words.read_port()
-            m.d.comb += [write.addr.eq(self.address), write.en.eq(self.enables), write.data.eq(self.i)]
-            m.d.comb += [read.addr.eq(~self.address), self.o.eq(read.data)]
-            return m
-
-    assert unproven_modules(Bytes(), "dut") == []
-    assert unproven_modules(Bytes(), "dut", lambda x: x.replace("[1]) words", "[0]) words")) == ["dut"]
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("write_en[2]) words", "write_en[3]) words"), ("(cursor[3:2] == source[3:2])", "1'b0")],
+    ids=["byte enable", "transparency"],
+)
+def test_a_transparent_memory_with_byte_enables_is_proved_and_a_misprint_is_not(right, wrong):
+    assert unproven_modules(DataMemory(4), "dut") == []
+    assert unproven_modules(DataMemory(4), "dut", lambda x: x.replace(right, wrong)) == ["dut"]
 
 
 @pytest.mark.parametrize(
