@@ -1,5 +1,6 @@
-"""Verilator's line and toggle coverage of the emitted Verilog, under the cocotb bench, by block."""
+"""Verilator's branch and toggle coverage of the emitted Verilog, under the cocotb bench, by block."""
 
+import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from ropewalk.sim.simulators import Build, Simulator, build
 
 # cocotb tests of what no job can do.
 _OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
+# Verilator files an `if` that has an `else if` under lines, not branches.
+_ARMS = {"if": "then", "elsif": "then", "cond_then": "then", "else": "else", "cond_else": "else"}
 
 Point = tuple[tuple[str, str], ...]
 
@@ -30,26 +33,30 @@ def measure(name: str, seed: int) -> dict[str, Any]:
 
 
 def cover(design: Design, scenarios: Sequence[Scenario]) -> dict[str, Any]:
-    """For each block: its `lines` that choose, those of them `missed`, its `toggles` and how many were `toggled`.
+    """For each block: its `choices`, those of them `missed`, its `toggles` and how many were `toggled`.
 
-    Any other line runs on every cycle, so it is not counted. A line is missed unless all its arms were taken.
+    A choice is a `?:` or an `if`, and is missed unless all its arms were taken. Its line then shows which was not.
     """
     text = emit.verilog(design).decode()
     lines, blocks = text.splitlines(), blocks_of_lines(design, text)
-    tallies: dict[str, Any] = defaultdict(lambda: {"lines": 0, "missed": [], "toggles": 0, "toggled": 0})
-    taken: dict[int, bool] = {}
+    tallies: dict[str, Any] = defaultdict(lambda: {"choices": 0, "missed": [], "toggles": 0, "toggled": 0})
+    untaken: dict[tuple[int, int, str], set[str]] = defaultdict(set)
     for point, hits in _counts(design, text.encode(), scenarios).items():
         keys = dict(point)
-        number = int(keys["l"])
+        number, arm = int(keys["l"]), _ARMS.get(keys["o"])
         if keys["t"] == "toggle":
             tallies[blocks[number]]["toggles"] += 1
             tallies[blocks[number]]["toggled"] += hits > 0
-        elif keys["t"] == "branch":
-            taken[number] = taken.get(number, True) and hits > 0
-    for number, is_taken in sorted(taken.items()):
-        tallies[blocks[number]]["lines"] += 1
-        if not is_taken:
-            tallies[blocks[number]]["missed"].append(f"{number}: {lines[number - 1].strip()}")
+        elif arm:
+            # Verilator puts an `else` one column after its `then`.
+            column, module = int(keys["n"]) - 1 - (arm == "else"), re.split("/|__", keys["page"])[-1]
+            untaken[number, column, module].update([] if hits else [arm])
+    for (number, column, module), arms in sorted(untaken.items()):
+        tally, line = tallies[blocks[number]], lines[number - 1]
+        tally["choices"] += 1
+        if arms:
+            marked = f"{line[:column].lstrip()}<{' '.join(sorted(arms))}>{line[column:]}"
+            tally["missed"].append(f"{number} in {module}: {marked}")
     return dict(tallies)
 
 

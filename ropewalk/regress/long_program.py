@@ -1,4 +1,4 @@
-"""A cocotb test of a sequencer on streams, with a program that the model refuses."""
+"""A cocotb test of a sequencer on streams, with jobs that the model has no form for."""
 
 from typing import Any
 
@@ -15,11 +15,13 @@ INSTRUCTIONS = 1024
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
-async def a_program_that_is_too_long_loses_its_tail_and_halts(dut: Any) -> None:
+async def a_program_that_is_too_long_loses_its_tail_and_runs_again(dut: Any) -> None:
     dut.trigger.value = dut.halt.value = 0
     harness = Harness(dut, ["s_axis_cmd", "s_axis_program"], "m_axis_trace")
     await harness.reset(2)
     words = list(assemble("NOP -\n" * (INSTRUCTIONS - 1) + "CLO - TTL 1\nCLO - TTL 2\n").words)
-    harness.send({"s_axis_cmd": [len(words) | Tracing.END << FIELD_BITS], "s_axis_program": words})
-    (line,), _ = await harness.receive()
-    assert line >> WORD_BITS * TRACE_FIELDS.index("events") + Event.HALT & 1 and dut.ttl.value == 1
+    for loaded in (words, []):
+        beats = {"s_axis_cmd": [len(loaded) | Tracing.END << FIELD_BITS], "s_axis_program": loaded}
+        harness.send({port: x for port, x in beats.items() if x})
+        (line,), _ = await harness.receive()
+        assert line >> WORD_BITS * TRACE_FIELDS.index("events") + Event.HALT & 1 and dut.ttl.value == 1

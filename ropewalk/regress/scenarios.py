@@ -58,12 +58,15 @@ def mistimed(cycles: int, predicted: int, *, on_memory: bool) -> str | None:
     return f"it took {cycles} cycles, but {predicted} were predicted" if abs(cycles - predicted) > allowed else None
 
 
-def scattered(design: MemoryDesign, job: Job, first_page: int = 1) -> dict[str, Place]:
-    """Each tensor starts three elements short of a 4 KiB boundary, and all but tables have gaps between their rows."""
+def scattered(design: MemoryDesign, job: Job, first_page: int = 1, *, spacing: int = 1) -> dict[str, Place]:
+    """Each tensor starts three elements short of a 4 KiB boundary, and all but tables have gaps between their rows.
+
+    The elements of a row are `spacing` apart.
+    """
     places, page = {}, first_page
     for name, operand in design.operands(job).items():
         size = operand.dtype.itemsize
-        strides = [size]
+        strides = [size * spacing]
         for length in operand.shape[:0:-1]:
             strides.insert(0, strides[0] * length + (0 if name in ("sin", "cos") else 3 * size))
         places[name] = Place(page * PAGE_BYTES - 3 * size, tuple(strides))

@@ -134,6 +134,8 @@ def long_jobs(design: ArrayAccelerator, rng: Rng) -> list[Job]:
 
 def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
     yield from _accelerator(design, rng)
+    jobs = varied(design, rng, 4)
+    yield Scenario("gaps between elements", jobs, [scattered(design, x, spacing=3) for x in jobs], stall=0.2)
     jobs = long_jobs(design, rng)
     yield Scenario("long jobs under heavy stalls", jobs, [scattered(design, x) for x in jobs], stall=0.7)
 

@@ -17,6 +17,7 @@ from ropewalk.regress.scenarios import Scenario
 _GRID = ["spacetime={space: {i: 2, j: 2}}", "kernel.loops={i: 7, j: 5, k: 6}"]
 # With fewer address bits than a register holds, an address can be refused.
 _BUS = "bus={width: 32, address_bits: 24}"
+_WIDE_BUS = "bus={width: 64, address_bits: 24}"
 _HEADS = "dtype: bf16, head_dim: 12, shape: {batch: 2, seq: 3, heads: 3}"
 _ROPE_UNIT = f"rope={{{_HEADS}, lanes: 1, buffer_bytes: 64}}"
 _CORE = "registers: 64, data: 16, ttl_pins: 4"
@@ -46,7 +47,8 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
         system_stimulus.launcher,
     ),
     "rope_axi": (
-        lambda: load_design("rope_axi", [_ROPE_UNIT, _BUS]),
+        # Four elements a word, so that the aligners hold some over.
+        lambda: load_design("rope_axi", [_ROPE_UNIT, _WIDE_BUS]),
         stimulus.operator,
     ),
     "array_axi": (
@@ -59,7 +61,7 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             "spacetime={space: {i: 1}, tile: {i: 8, k: 8}}",
             f"sequencer={{instructions: 512, {_CORE}}}",
             # Two words a beat, so that the loader holds the reader up.
-            "bus={width: 64, address_bits: 24}",
+            _WIDE_BUS,
         ),
         system_stimulus.commands,
     ),

@@ -27,11 +27,14 @@ from ropewalk.system.spec import BARRIERS, QUEUED_COMMANDS
 
 # What random programs leave out.
 _RARE_CSRS = "CHI - TIM 0\nCHI - DCA 0\nNOP P\n" + "".join(f"CSR - $02 {name}\n" for name in ("STK", "DCF", "TIM"))
+# One in each half of the opcode space.
+_UNASSIGNED = (0x00810000, 0x007C0000)
 
 
 def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("random programs", varied(design, rng, 8))
-    yield Scenario("rare uses of CSRs", [design.job({"program": np.array(assemble(_RARE_CSRS).words)})])
+    rare = np.array([*assemble(_RARE_CSRS).words, *_UNASSIGNED])
+    yield Scenario("rare uses of CSRs, and unassigned words", [design.job({"program": rare})])
     short = [design.job(design.random_job(rng, words=200).inputs, tracing) for tracing in Tracing]
     yield Scenario("a slow reader after a reset", short, stall=0.6, reset_at=700)
 
@@ -62,6 +65,9 @@ def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
         design.assembly_job(_product(step) + text, rng=rng, arguments=(1, 2, 3, -4)) for step, text in _programs()
     ]
     yield Scenario("every command, under stalls after a reset", written, stall=0.3, reset_at=300)
+    # Each tensor in turn starts a word short of a 4 KiB boundary, so that its first run is two bursts.
+    bases = [2 * PAGE_BYTES - design.bus.width // 8 - x.address for x in design.places(jobs[0], 0).values()]
+    yield Scenario("across a page", [jobs[0]] * len(bases), [design.places(jobs[0], x) for x in bases], stall=0.6)
 
     array = design.units["array"]
     assert isinstance(array, ArrayAccelerator)
@@ -120,7 +126,8 @@ def _faulty_programs(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
 
     registers = design.units["array"].registers.job
     yield "CLO - CMD0 0x77\nCLO - CMD3 0\n", Status.BAD_COMMAND
-    yield from ((raw(absent), Status.BAD_COMMAND) for absent in ("ROPE", "START.U1", "SET.U1 R0, 1"))
+    settings = (f"SET.{unit} R0, 1" for unit in ("ROPE", "U1", "U1.ADD", "U1.BASE"))
+    yield from ((raw(absent), Status.BAD_COMMAND) for absent in ("ROPE", "START.U1", *settings))
     yield raw(f"SET.ARRAY R{len(registers)}, 1"), Status.BAD_COMMAND
     yield raw("SET.ARRAY R0, 0x100000001"), Status.BAD_PARAM
     yield raw("SET.ARRAY.BASE R2, 0xffffffff"), Status.ADDRESS_WRAPS

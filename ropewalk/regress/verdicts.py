@@ -11,18 +11,35 @@ from xml.etree import ElementTree
 from ropewalk.regress.cross import Case
 
 TARGET = 0.95
-# Lines with an arm that no stimulus can take. They show as missed, but fail no block.
-_UNREACHABLE = (
-    r"assign fault = \w+ \? failure ",  # only a system has units that follow another
-    r"narrowed.v.* \? convert_result_s2_window\[10:0\]",  # a normal f32 has no leading zero for `Narrower` to shift out
-    # The launcher has no tensor of its own to check, and leaves a unit's registers for that unit to check.
-    r"launcher.v.*(= unit_check_(misaligned|wraps|index|term) |1'h1 : unit_check_)",
-    r"launcher.v.*\bunit_(array|rope)_\w+_bad ",
-    r"commands.v.* : unit_engine_loader_(o__\w+|lane);",  # the sequencer takes every word that `Loader` offers
-    r"commands.v.*\bunit_argument\d_bad ",  # an argument may have any value
-    r"_boxes_s2_before\w* : 1'h0;",  # a box starts before its tensor only on a padded side
-    r"= _\d+_\[2\] \? 2'h2 : 2'h0;",  # in `Gather`, a run cannot start past the last element of its word
-)
+# By block, the arms that no stimulus can take. They show as missed, but fail no block.
+_UNREACHABLE = {
+    # No int32 overflows an f32.
+    "arith.IntegerToFloat": r"not_finite \? <then>8'd255",
+    # A normal f32 has no leading zero to shift out.
+    "arith.Narrower": r"^narrowed.* once_more \? s2_window<then>",
+    # A unit asks only for words that it has room for. The loader's reader, `reader_unit`, does wait.
+    "bus.Reader": r"^(?!commands\S* in reader_unit:).*<else>if \(moves\)",
+    # The sequencer takes every word as it loads.
+    "commands.Loader": r"<else>if \(moves\)",
+    # The launcher has no tensor of its own, and leaves a unit's registers to that unit. An argument has any value.
+    "control.SpanCheck": r"^launcher\S* in span_check_unit:.*>if \((index\)|\|\(stride|total\[\d+\] & ~term\))",
+    "control.Unit": r"^launcher.*<then>if \((array|rope)_\w+_bad\)|^commands.*<then>if \(argument\d_bad\)"
+    r"|^launcher\S* in unit:.*(check_\w+|\|refusal_choice\)) \? <then>",
+    # A piece has an element or more, so it completes a row that had all but one.
+    "memory.Aligner": r"^(launcher.*keeps\[[01]|rope_axi.*keeps\[[23])\] & ~emits\) \? held<then>",
+    # An operator with one core gives it a command that only reset ends.
+    "rope.RopeUnit": r"^(launcher|rope_axi).*<then>if \(.*m_axis_y_last\) busy",
+    # Two bits choose among three readers.
+    "rope_operator.Core": r"\(turn == 2'd0\) \? <else>",
+    # A system refuses a program that is too long before it loads.
+    "sequencer.ProgramMemory": r"^commands.*<else>if \(~filled\[\d+\]\)",
+    # There is no fifth state.
+    "sequencer._Runner": r"<else>if \(fsm_state == RUN\)",
+    # The end of the outermost axis is the end of the descriptor, so that axis never starts again.
+    "tensor.AddressGenerator": r"at_last0 \? (\(\S+ )?<then>",
+    # Only the launcher's X is padded, and no other tensor has a box outside it.
+    "tiles.Boxes": r"^(?!launcher\S* in read_boxes:.*memory0_none).*_none \? <then>",
+}
 
 
 @dataclass(frozen=True)
@@ -51,13 +68,13 @@ def of_coverage(subjects: Mapping[str, Mapping[str, Any]]) -> Iterator[Verdict]:
         for block, tally in tallies.items():
             blocks[block][subject] = tally
     for block, held in sorted(blocks.items()):
-        lines, toggles, toggled = (sum(x[key] for x in held.values()) for key in ("lines", "toggles", "toggled"))
+        choices, toggles, toggled = (sum(x[key] for x in held.values()) for key in ("choices", "toggles", "toggled"))
         missed = [f"{subject}.v:{line}" for subject, x in held.items() for line in x["missed"]]
-        covered = lines - len(missed)
-        summary = f"lines {_share(covered, lines)}, toggles {_share(toggled, toggles)}"
-        reachable = lines - sum(any(re.search(pattern, line) for pattern in _UNREACHABLE) for line in missed)
-        summary += f"; {lines - reachable} lines are unreachable" if reachable < lines else ""
-        yield Verdict("coverage", block, covered >= TARGET * reachable, summary, missed)
+        covered = choices - len(missed)
+        summary = f"choices {_share(covered, choices)}, toggles {_share(toggled, toggles)}"
+        excused = sum(bool(re.search(_UNREACHABLE[block], x)) for x in missed if block in _UNREACHABLE)
+        summary += f"; {excused} choices have an unreachable arm" if excused else ""
+        yield Verdict("coverage", block, covered >= TARGET * (choices - excused), summary, missed)
 
 
 def of_mutation(name: str, faults: Sequence[Mapping[str, Any]]) -> Verdict:

@@ -58,6 +58,19 @@ def test_only_a_proof_takes_a_fault_out_of_the_count(survivors, passes):
     assert (verdict.passed, len(verdict.details)) == (passes, survivors)
 
 
+@pytest.mark.parametrize(
+    ("block", "line", "passes"),
+    [
+        ("arith.Narrower", "assign kept = once_more ? s2_window<then>[10:0] : s2_window[11:1];", True),
+        ("arith.Narrower", "assign kept = once_more ? s2_window<else>[10:0] : s2_window[11:1];", False),
+        ("arith.Adder", "assign kept = once_more ? s2_window<then>[10:0] : s2_window[11:1];", False),
+    ],
+)
+def test_only_the_arm_that_is_unreachable_is_excused(block, line, passes):
+    tally = {"choices": 2, "missed": [f"7 in narrower: {line}"], "toggles": 0, "toggled": 0}
+    assert [x.passed for x in verdicts.of_coverage({"narrowed": {block: tally}})] == [passes]
+
+
 def test_every_component_is_in_a_covered_design():
     modules = [import_module(x.name) for x in pkgutil.walk_packages(rtl.__path__, f"{rtl.__name__}.")]
     classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
