@@ -43,6 +43,7 @@ bench: .venv/.has-base build/scalesim/.installed
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/encoding_speed.py
 	$(BIN)/python bench/lane_area.py
+	$(BIN)/python bench/formats.py
 	$(BIN)/python bench/exploration.py build/scalesim/bin/python
 	$(BIN)/python bench/emit_scaling.py
 	$(BIN)/python bench/area.py

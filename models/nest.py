@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from ropewalk.base.progress import progress_bar
-from ropewalk.dtypes import Array, ElementType, Tensors
+from ropewalk.dtypes import BLOCK, Array, BlockType, ElementType, Tensors
+from ropewalk.dtypes.elements import Q4_0
 from ropewalk.models.output_stage import finish
+from ropewalk.models.quantization import block_values, dequantize
 from ropewalk.models.rounding import round_to
 from ropewalk.nest.kernel import Kernel, SumDigit
+from ropewalk.nest.overflow import bits_needed, sum_length
 from ropewalk.nest.statements import Access
 
 Index = Mapping[str, Any]
@@ -24,20 +27,43 @@ _MANY_ITERATIONS, _MANY_TERMS = 1 << 26, 1 << 14
 
 def evaluate(kernel: Kernel, inputs: Tensors, order: Sequence[SumDigit] | None = None) -> Array:
     """The output tensor. Terms join each sum in `order`; by default, in the nest's own order."""
-    output, stage = kernel.output, kernel.stage
-    result = np.zeros(kernel.shape(output.tensor), kernel.result_type.storage)
+    return evaluate_with_overflow(kernel, inputs, order)[0]
+
+
+def evaluate_with_overflow(
+    kernel: Kernel, inputs: Tensors, order: Sequence[SumDigit] | None = None
+) -> tuple[Array, int]:
+    """The output tensor, and how many of its integer sums wrapped around."""
+    output, stage, element = kernel.output, kernel.stage, kernel.types[kernel.output.tensor]
+    result, wrapped = np.zeros(kernel.shape(output.tensor), kernel.result_type.storage), 0
     if kernel.accumulate:
         result[...] = inputs[output.tensor]
-    terms = prod(kernel.loops[loop] for loop in kernel.reduction_loops)
-    is_long = kernel.iterations >= _MANY_ITERATIONS or terms >= _MANY_TERMS
+    inputs = unpacked(kernel, inputs)
+    is_long = kernel.iterations >= _MANY_ITERATIONS or sum_length(kernel) >= _MANY_TERMS
     with progress_bar("golden model", kernel.iterations if is_long else None) as advance:
         for index in _slices({loop: range(kernel.loops[loop]) for loop in kernel.parallel_loops}):
             values = sums_of(kernel, inputs, order, index, advance)
+            if not element.is_float:
+                wrapped += int(np.count_nonzero((values < element.values[0]) | (values > element.values[-1])))
+                values = element.from_bits(
+                    np.asarray(values % (1 << 64), np.uint64) if values.dtype == object else values
+                )
             if stage:
-                bias, scale = (read(inputs[x.tensor], x, index) if x else None for x in (stage.bias, stage.scale))
-                values = finish(stage, values, bias, scale)
+                values = finish(
+                    stage, values, **{x: read(inputs[y.tensor], y, index) for x, y in stage.operands.items()}
+                )
             result[tuple(subscript.at(index) for subscript in output.subscripts)] = values
-    return result
+    return result, wrapped
+
+
+def unpacked(kernel: Kernel, inputs: Tensors) -> Tensors:
+    """With one value to an element. Blocks that meet blocks stay as bytes."""
+    kept = [x.tensor for x in kernel.statement.factors if kernel.block_loop]
+    return {
+        name: x if name in kept else dequantize(kernel.types[name], x)[tuple(map(slice, kernel.shape(name)))]
+        for name, x in inputs.items()
+        if name in kernel.types
+    }
 
 
 def _slices(ranges: Mapping[str, range]) -> Iterator[Index]:
@@ -66,35 +92,70 @@ def sums_of(
     parallel: Index | None = None,
     advance: Callable[[int], None] = lambda iterations: None,
 ) -> Array:
-    """The finished sums in the accumulator's type, with an axis for each parallel loop: all, or those at `parallel`."""
+    """The finished sums of `unpacked` inputs, with an axis for each parallel loop: all, or those at `parallel`.
+
+    Floats are in the accumulator's type. Integers are exact, and have yet to wrap.
+    """
     if order is None:
-        order = [SumDigit(loop) for loop in kernel.reduction_loops]
+        order = [SumDigit(loop, BLOCK if loop == kernel.block_loop else 1) for loop in kernel.reduction_loops]
     output, element = kernel.output, kernel.types[kernel.output.tensor]
-    multiply, add = _operations(element)
+    multiply, add = _rounding_operations(element) if element.is_float else (np.multiply, np.add)
     serial, tree = [d for d in order if not d.tree], [d for d in order if d.tree]
     parallel = parallel or parallel_indices(kernel)
+    working = element.storage if element.is_float else _exact_integers(kernel)
 
     def term(index: Index) -> Array:
-        return reduce(multiply, (read(inputs[f.tensor], f, {**parallel, **index}) for f in kernel.statement.factors))
+        if kernel.block_loop:
+            return _block_term(kernel, inputs, {**parallel, **index}, kernel.block_loop)
+        factors = (_factor(kernel, inputs, x, {**parallel, **index}, working) for x in kernel.statement.factors)
+        return reduce(multiply, factors)
 
-    sums = np.zeros([values.size for values in parallel.values()], element.storage)
+    sums = np.zeros([values.size for values in parallel.values()], working)
     if kernel.accumulate:
-        sums[...] = read(inputs[output.tensor], output, parallel)
+        sums[...] = read(inputs[output.tensor], output, parallel).astype(working)
     with np.errstate(all="ignore"):
         for base in _indices(kernel, serial, dict.fromkeys(kernel.reduction_loops, 0)):
             terms = [term(index) for index in _indices(kernel, tree, base)]
-            advance(len(terms) * sums.size)
+            advance(len(terms) * sums.size * (BLOCK if kernel.block_loop else 1))
             while len(terms) > 1:
                 terms = [reduce(add, terms[n : n + 2]) for n in range(0, len(terms), 2)]
             sums = add(sums, terms[0])
-    return np.asarray(sums if element.is_float else element.from_bits(sums))
+    return np.asarray(sums, working)
 
 
-def _operations(element: ElementType) -> tuple[Any, Any]:
-    if not element.is_float:
-        # Wrapping at 64 bits and then at the accumulator's width is the same as wrapping every step.
-        return (lambda a, b: a.astype(np.int64) * b), (lambda a, b: a.astype(np.int64) + b)
+def _exact_integers(kernel: Kernel) -> np.dtype[Any]:
+    """Python's where int64 could wrap."""
+    initial = kernel.accumulate * kernel.types[kernel.output.tensor].bits
+    return np.dtype(np.int64 if max(bits_needed(kernel), initial) < 63 else object)
 
+
+def _factor(kernel: Kernel, inputs: Tensors, access: Access, index: Index, working: np.dtype[Any]) -> Array:
+    element, tensor = kernel.types[access.tensor], inputs[access.tensor]
+    nearest, inside = locate(tensor.shape, access, index)
+    if element.is_float:
+        # Outside its tensor, a block is all zero bytes. For q4_0 that is -0.
+        return np.where(inside, tensor[nearest], np.array(-0.0 if element is Q4_0 else 0.0, tensor.dtype))
+    values = np.asarray(tensor[nearest]).astype(working)
+    if zero_point := kernel.zero_points.get(access.tensor):
+        values = np.asarray(values - read(inputs[zero_point.tensor], zero_point, index).astype(working), working)
+    return np.where(inside, values, np.zeros((), working))
+
+
+def _block_term(kernel: Kernel, inputs: Tensors, index: Index, loop: str) -> Array:
+    """float64 holds the sum of a block's products, and its product with the scales, exactly."""
+    elements, scales, used = [], [], kernel.loops[loop] - index[loop]
+    for access in kernel.statement.factors:
+        block, stored = kernel.types[access.tensor], inputs[access.tensor]
+        assert isinstance(block, BlockType)
+        blocks = stored.reshape(*stored.shape[:-1], -1, block.cell_bytes)
+        nearest, inside = locate(blocks.shape[:-1], access, {**index, loop: index[loop] // BLOCK})
+        values, scale = block_values(block, blocks[nearest] * np.asarray(inside)[..., None])
+        elements.append(values[..., 0, :used])
+        scales.append(scale[..., 0])
+    return np.asarray((np.einsum("...n,...n", *elements) + 0.0) * scales[0] * scales[1]).astype(np.float32)
+
+
+def _rounding_operations(element: ElementType) -> tuple[Any, Any]:
     # A product is exact in float64, and a sum rounded to it first still rounds correctly to 24 bits.
     def rounded(operation: np.ufunc) -> Any:
         return lambda a, b: round_to(np.asarray(operation(a.astype(np.float64), b.astype(np.float64))), element)

@@ -47,6 +47,13 @@ def one_of(selector: Value, choices: Sequence[ValueLike]) -> Value:
     return result
 
 
+def selected(index: Value, choices: Sequence[Value]) -> Value:
+    """The choice that `index` counts to, as a tree. There is one for each of its values."""
+    for bit in index:
+        choices = [Mux(bit, odd, even) for even, odd in zip(choices[::2], choices[1::2], strict=True)]
+    return choices[0]
+
+
 def gated(choices: Iterable[tuple[Value, ValueLike]]) -> Value:
     """The value whose condition holds, or 0. At most one does, so this is an AND and an OR."""
     result: Value = Const(0)

@@ -59,7 +59,16 @@ class StreamBatch:
                 rate = record.spans[n] * count / ((count - 1) * job.problems)
             busy, edges = utilization(design, job, cycles), design.edges(outputs)
             results.append(
-                JobResult(outputs, cycles, job.predicted_cycles, busy, found, edges=edges, cycles_per_matrix=rate)
+                JobResult(
+                    outputs,
+                    cycles,
+                    job.predicted_cycles,
+                    busy,
+                    found,
+                    edges=edges,
+                    cycles_per_matrix=rate,
+                    wrapped=job.wrapped,
+                )
             )
         return tuple(results), record.fault
 
@@ -130,6 +139,7 @@ def _judge_on_memory(
         registers=registers,
         edges=edges,
         counters=counters,
+        wrapped=job.wrapped,
     )
     return result, fault
 

@@ -232,7 +232,9 @@ class Device:
         out = given[output]
         places = places_of(design, job, arrays, None if isinstance(out, Buffer) else out, kept)
         with memory.connected(), memory.scratch(_size(operands, places)) as block:
-            places = _moved(places, block.start) | {name: buffer.place for name, buffer in kept.items()}
+            places = _moved(places, block.start) | {
+                name: operands[name].place(buffer.address, buffer.place.strides) for name, buffer in kept.items()
+            }
             batch = MemoryBatch(design, [MemoryJob(design, job, self.timing, places, kept=kept)])
             if output not in kept:
                 return self._judge(batch, 0, check=check)

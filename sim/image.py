@@ -16,6 +16,7 @@ _LARGEST_IMAGE = 1 << 31
 
 def extent(operand: Operand, place: Place) -> range:
     """From a tensor's first byte to its last."""
+    operand, place = operand.unfolded(place)
     reach = sum((size - 1) * stride for size, stride in zip(operand.shape, place.strides, strict=True))
     return range(place.address, place.address + reach + operand.dtype.itemsize)
 
@@ -24,6 +25,8 @@ class _Blocks:
     """A tensor as equal blocks, none with a gap of a whole page in it. A dense tensor is one block."""
 
     def __init__(self, operand: Operand, place: Place) -> None:
+        self.given = operand.shape
+        operand, place = operand.unfolded(place)
         self.operand, self.bytes = operand, operand.dtype.itemsize
         shape = operand.shape
         strides = [stride if size > 1 else 0 for size, stride in zip(shape, place.strides, strict=True)]
@@ -72,12 +75,14 @@ class Image:
         blocks = self._blocks[name]
         windows = blocks.windows(memory)
         bits = values.astype(blocks.operand.dtype, copy=False).view(windows.dtype)
-        windows[self.locate(blocks.starts)] = np.broadcast_to(bits, blocks.operand.shape).transpose(blocks.axes)
+        bits = np.broadcast_to(bits, blocks.given).reshape(blocks.operand.shape)
+        windows[self.locate(blocks.starts)] = bits.transpose(blocks.axes)
 
     def load(self, memory: Array, name: str) -> Array:
         blocks = self._blocks[name]
         bits = blocks.windows(memory)[self.locate(blocks.starts)][0]
-        return np.ascontiguousarray(bits.transpose(np.argsort(blocks.axes))).view(blocks.operand.dtype)
+        values = np.ascontiguousarray(bits.transpose(np.argsort(blocks.axes)))
+        return values.view(blocks.operand.dtype).reshape(blocks.given)
 
     def mask(self, *names: str) -> Array:
         """True at the bytes of these tensors' elements."""

@@ -40,6 +40,8 @@ class JobResult:
     cycles_per_matrix: float | None = None
     # With `interface: axi`: the bus counters and `waiting`, as the design's registers had them after the job.
     counters: Mapping[str, int] = field(default_factory=dict)
+    # How many integer sums overflowed their accumulator, if the golden model ran.
+    wrapped: int | None = None
 
     @property
     def output(self) -> Array:

@@ -33,7 +33,7 @@ def compare(tensor: str, element: ElementType, hardware: Array, model: Array) ->
     for flat in np.flatnonzero(differs)[:_SHOWN]:
         index = tuple(int(n) for n in np.unravel_index(flat, differs.shape))
         values = [
-            f"{who} {array[index].item()!r} (0x{int(bits[index]):0{element.bits // 4}x})"
+            f"{who} {array[index].item()!r} (0x{int(bits[index]):0{-(-element.bits // 4)}x})"
             for who, array, bits in (("hardware", hardware, found), ("model", model, wanted))
         ]
         examples.append(f"{tensor}{list(index)}: {', '.join(values)}")

@@ -30,8 +30,8 @@ def places_of(
             continue
         array = arrays.get(name)
         if array is not None and _addressable(array, operand):
-            strides = (stride * (size > 1) for size, stride in zip(array.shape, array.strides, strict=True))
-            places[name] = Place(free + _offset(array) % PAGE_BYTES, tuple(strides))
+            strides = [stride * (size > 1) for size, stride in zip(array.shape, array.strides, strict=True)]
+            places[name] = operand.place(free + _offset(array) % PAGE_BYTES, strides)
         else:
             places[name] = Place(free, dense_places({name: operand})[name].strides)
         free = -(-extent(operand, places[name]).stop // PAGE_BYTES) * PAGE_BYTES
@@ -48,7 +48,8 @@ def places_of(
 def _addressable(array: Array, operand: Operand) -> bool:
     """Strides in registers are unsigned, and elements aligned."""
     ascends = all(stride >= 0 or size == 1 for size, stride in zip(array.shape, array.strides, strict=True))
-    return (array.shape, array.dtype) == (operand.shape, operand.dtype) and ascends and array.flags.aligned
+    is_whole = array.flags.aligned and (operand.block == 1 or array.strides[-1] == 1)
+    return (array.shape, array.dtype) == (operand.shape, operand.dtype) and ascends and is_whole
 
 
 def _offset(array: Array) -> int:

@@ -10,6 +10,7 @@ from support import CONV, CONV_TYPES, array, check, preset, rope
 import ropewalk
 from ropewalk import Injection, InputError, Place, Status
 from ropewalk.design.memory import dense_places
+from ropewalk.dtypes import element_type
 
 X = np.array([[[1, 2, 3, 4]]], np.float32)
 TRAINED = "original_max_position_embeddings"
@@ -163,3 +164,37 @@ def test_longrope_takes_the_long_factors_only_past_the_trained_length(length, an
     scaling = {"type": "longrope", "factor": 64, "short_factor": [1, 1, 2, 2], "long_factor": [2, 4, 5, 8], TRAINED: 4}
     y = rotated(rope(dtype="f32", lanes=1, scaling=scaling), np.array([[[1] * 4 + [0] * 4]] * length), range(length))
     assert y[1, 0] == pytest.approx(2 * np.hstack([np.cos(angles), np.sin(angles)]), rel=1e-5)
+
+
+def decoded_by_hardware(element, stored, count):
+    """The product with an identity matrix."""
+    types = {"x": element, "one": "f32", "y": "f32"}
+    design = array({"space": {"n": 1}}, {"r": 1, "n": count, "k": count}, "y[r, n] += x[r, k] * one[n, k]", types)
+    return check(design, [design.job({"x": stored, "one": np.eye(count)})]).jobs[0].output
+
+
+def test_the_nibbles_of_a_q4_0_byte_are_16_elements_apart():
+    """kekzl/imp PR 722."""
+    stored = np.array([[*np.float16(0.5).tobytes(), 0xF0, *[0x88] * 15]], np.uint8)
+    assert decoded_by_hardware("q4_0", stored, 32).tolist() == [[-4, *[0] * 15, 3.5, *[0] * 15]]
+
+
+def test_the_top_binade_of_e4m3():
+    """ml-explore/mlx issue 4135."""
+    stored = np.array([[0x7E], [0x7F], [0xFF]], np.uint8).view(element_type("fp8_e4m3").storage)
+    np.testing.assert_array_equal(decoded_by_hardware("fp8_e4m3", stored, 1), [[448], [np.nan], [np.nan]])
+
+
+def test_the_ends_of_an_mx_scale():
+    """NVIDIA/TransformerEngine PR 3262."""
+    stored = np.array([[scale, *[0x38] * 32] for scale in (0, 127, 255)], np.uint8)
+    np.testing.assert_array_equal(decoded_by_hardware("mxfp8", stored, 1), [[2.0**-127], [1], [np.nan]])
+
+
+@pytest.mark.parametrize("bus", [None, {"width": 32}])
+def test_padding_is_the_zero_point(bus):
+    """apache/tvm PR 4807."""
+    keys = {"types": {"x": "uint8", "w": "int8", "y": "int32"}, "shapes": {"x": [1]}, "zero_points": {"x": "z[0]"}}
+    design = array({"space": {"t": 2}}, {"n": 1, "t": 3}, "y[n] += x[n + t - 1] * w[t]", bus=bus, **keys)
+    job = design.job({"x": np.array([130]), "w": np.ones(3), "z": np.array([128])})
+    assert check(design, [job]).jobs[0].output.tolist() == [2]

@@ -76,6 +76,9 @@ BANKS = 256
 BUS_WIDTHS = (32, 64, 128, 256, 512)
 # Combinations of the values in `kernel.strides`.
 VARIANTS = 16
+# Of `kernel.output.shift`.
+SHIFT = 63
+FACTOR_BITS = 32
 
 VERILOG_BYTES = 64 << 20
 # A tensor file; its list of contents; the tensors that are read from it, and their bytes once unpacked.

@@ -23,7 +23,7 @@ from ropewalk.cli.options import (
     finish,
     memory_timing,
 )
-from ropewalk.cli.verdict import summarize, verdict
+from ropewalk.cli.verdict import summarize, verdict, wrapping
 from ropewalk.sim.simulators import Simulator
 
 if TYPE_CHECKING:
@@ -133,8 +133,8 @@ def model(
         "tensors": list(files[output]),
         "shape": job.output_shape,
     }
-    result |= design.findings(files[output])
-    finish(result, "\n".join(f"wrote {path}" for path in files), as_json=as_json)
+    result |= design.findings(files[output]) | ({} if job.wrapped is None else {"wrapped": job.wrapped})
+    finish(result, "\n".join([*(f"wrote {path}" for path in files), *wrapping(result)]), as_json=as_json)
 
 
 def _design(source: str, overrides: list[str] | None, input_file: Path | None, *, simulated: bool = True) -> "Design":

@@ -32,11 +32,19 @@ def summarize(design: "Design", result: "SimResult") -> dict[str, Any]:
         summary |= {"job_status": first.status.name} | {key: getattr(first, key) for key in traffic}
     if first.cycles_per_matrix is not None:
         summary["cycles_per_matrix"] = first.cycles_per_matrix
+    if first.wrapped is not None:
+        summary["wrapped"] = first.wrapped
     if first.registers:
         summary["registers"] = first.registers
     if "ttl" in design.pins:
         summary["edges"] = first.edges
     return summary | design.findings(first.outputs)
+
+
+def wrapping(summary: dict[str, Any]) -> list[str]:
+    """A line, if any sum overflowed."""
+    count = summary.get("wrapped")
+    return [f"{count:,} of the sums overflowed, and wrapped around; use a wider accumulator"] if count else []
 
 
 def verdict(design: "Design", result: "SimResult", summary: dict[str, Any]) -> str:
@@ -50,6 +58,7 @@ def verdict(design: "Design", result: "SimResult", summary: dict[str, Any]) -> s
         )
     if "cycles_per_matrix" in summary:
         lines.append(f"a matrix left every {summary['cycles_per_matrix']:,.2f} cycles")
+    lines += wrapping(summary)
     if "bytes_read" in summary:
         lines.append(
             f"{summary['bytes_read']:,} bytes read and {summary['bytes_written']:,} written; "

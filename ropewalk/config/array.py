@@ -4,10 +4,11 @@ import re
 from math import prod
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from ropewalk.base import limits
 from ropewalk.config.section import Bound, Name, OneOrMore, Section, TypeName, Whole, key
+from ropewalk.dtypes import element_type
 
 
 def _access_text(value: Any) -> Any:
@@ -35,6 +36,17 @@ def _preset(value: Any) -> str:
     return f"ST{int(match[1])}"
 
 
+def _one_or_listed(value: Any, _: object) -> str | list[str]:
+    """Pydantic's own union would report a fault once for each of its members."""
+    names = value if isinstance(value, list) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError("expected a type, such as int8, or a list of block types, such as [q4_0, q8_0]")
+    names = list(dict.fromkeys(element_type(name).name for name in names))
+    return names if names[1:] else names[0]
+
+
+NamedValue = Annotated[Whole, Field(ge=0, le=limits.BOUND)]
+
 PeCount = Annotated[Whole, Field(ge=1, le=limits.PES_PER_AXIS)]
 
 AccessText = Annotated[str, BeforeValidator(_access_text)]
@@ -47,6 +59,14 @@ class OutputSection(Section):
     scale: AccessText | None = key('likewise; `"s[0]"` is one value for all', None)
     relu: bool = key("makes negative results 0", False)
     type: TypeName | None = key("the type to [round to](numerics.md#output-stage); by default the accumulator's", None)
+    shift: Whole | None = key(
+        "in place of `scale`, divides an integer sum by 2 to this power with no float. `bias` is then an integer, by "
+        "default of the accumulator's type",
+        None,
+        ge=0,
+        le=limits.SHIFT,
+    )
+    zero_point: AccessText | None = key("an input of `type`, added after rounding and before saturation", None)
 
 
 class KernelSection(Section):
@@ -62,14 +82,18 @@ class KernelSection(Section):
         "list of [guarded statements](recurrences.md). It is parsed, never evaluated"
     )
     domain: str | None = key("for a list of statements: where they run, as in `j >= k`", None)
-    types: dict[Name, TypeName] = key(
-        "by tensor; all integers or all floats, mixed freely. The output's is the accumulator's"
+    types: dict[Name, Annotated[TypeName | list[TypeName], WrapValidator(_one_or_listed)]] = key(
+        "by tensor; all integers or all floats, [mixed freely](formats.md). The output's is the accumulator's. With "
+        "`axi`, a list of block types lets each job choose one; by default the first"
+    )
+    zero_points: dict[Name, AccessText] = key(
+        'by factor: an input of its type that is subtracted from it, such as `{X: "zx[0]", W: "zw[o]"}`', {}
     )
     shapes: dict[Name, Annotated[list[Bound], OneOrMore]] = key(
         "by tensor, where it should not follow from the subscripts. A read outside it is 0", {}
     )
-    strides: dict[Name, Annotated[list[Bound], OneOrMore, Field(min_length=1)]] = key(
-        "names in the body, as in `X[s*r + p]`, that a job sets to a listed value; by default the first", {}
+    strides: dict[Name, Annotated[list[NamedValue], OneOrMore, Field(min_length=1)]] = key(
+        "names in the body, as in `X[s*r + p - d]`, that a job sets to a listed value; by default the first", {}
     )
     accumulate: bool = key("the output's initial value is an input; otherwise sums start at zero", False)
     output: OutputSection | None = key(

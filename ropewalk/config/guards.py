@@ -8,13 +8,14 @@ import numpy as np
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.array import KernelSection
-from ropewalk.dtypes import ElementType, element_type
+from ropewalk.config.types import check_computable, listed_types
+from ropewalk.dtypes import ElementType
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Operation, Statement, parts
 
 
 def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:
-    for key in ("shapes", "strides", "accumulate", "output"):
+    for key in ("shapes", "strides", "accumulate", "output", "zero_points"):
         if getattr(section, key):
             raise InputError(
                 f"kernel.{key}: is for a sum of products, and this body is a list of statements; remove it"
@@ -29,9 +30,10 @@ def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:
         raise InputError(
             f"kernel.types: nothing writes {tensor}, so it is an input; give it a type, or correct its name"
         )
-    if len(types := {element_type(name) for name in section.types.values()}) != 1:
+    if len(types := {x for listed in listed_types(section).values() for x in listed}) != 1:
         raise InputError("kernel.types: a list of statements computes in one type; give that to each input")
     (element,) = types
+    check_computable("kernel.types", element)
     for n, statement in enumerate(kernel.statements):
         with located(f"kernel.body.{n}"):
             _check_arithmetic(statement, element)

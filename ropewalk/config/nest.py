@@ -11,8 +11,9 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.config.array import KernelSection, OutputSection
 from ropewalk.config.body import parse_access, parse_body, parse_conditions, parse_statement
 from ropewalk.config.guards import check_guards, with_one_type
-from ropewalk.dtypes import F32, element_type
-from ropewalk.nest.kernel import Kernel, OutputStage
+from ropewalk.config.types import with_types
+from ropewalk.dtypes import BlockType
+from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Statement
 
 _Parsed = TypeVar("_Parsed")
@@ -31,6 +32,9 @@ def build_kernel(section: KernelSection) -> Kernel:
         _check_named(section, ranks)
         kernel = with_one_type(kernel, section)
     check_bounds(kernel)
+    for variant, statements in variants.items() if kernel.is_sum else ():
+        # The hardware pads only a tensor that has a shape, whichever value a job chooses.
+        _check_start(replace(kernel, statements=statements, variant=variant))
     return kernel
 
 
@@ -45,38 +49,27 @@ def check_bounds(kernel: Kernel) -> None:
 
 
 def _with_sum_keys(kernel: Kernel, section: KernelSection) -> Kernel:
-    """Its types, shapes, initial value and output stage."""
-    statement, summed = kernel.statement, _ranks(kernel.accesses)
+    """Its types, shapes, zero points, initial value and output stage."""
+    statement = kernel.statement
     with located("kernel.body"):
         _check_factors(statement)
     output = section.output or OutputSection()
-    bias = _operand("bias", output.bias, statement, section)
-    scale = _operand("scale", output.scale, statement, section)
+    roles = {role: text for role in ("bias", "scale", "zero_point") if (text := getattr(output, role)) is not None}
+    operands = {role: _operand(f"kernel.output.{role}", text, statement, section) for role, text in roles.items()}
+    zero_points = {
+        x: _operand(f"kernel.zero_points.{x}", y, statement, section) for x, y in section.zero_points.items()
+    }
     with located("kernel.output"):
-        ranks = _ranks([*statement.accesses, *filter(None, (bias, scale))])
+        _ranks([*statement.accesses, *operands.values()])
+    with located("kernel.zero_points"):
+        ranks = _ranks([*statement.accesses, *operands.values(), *zero_points.values()])
     _check_named(section, ranks)
-    for tensor, rank in ranks.items():
-        if tensor in summed and tensor not in section.types:
-            raise InputError(f"kernel.types: {tensor} has no type; add one, such as {tensor}: int8")
-        if tensor in section.shapes and len(section.shapes[tensor]) != rank:
-            raise InputError(f"kernel.shapes.{tensor}: give {rank} sizes, one for each subscript")
-    types = {tensor: element_type(section.types[tensor]) for tensor in summed}
-    if len({element.is_float for element in types.values()}) > 1:
-        listed = ", ".join(f"{tensor} is {element}" for tensor, element in types.items())
-        raise InputError(f"kernel.types: {listed}; make them all integers or all floats")
-    types |= {x: element_type(section.types.get(x, F32.name)) for x in ranks if x not in summed}
-    accumulator = types[statement.output.tensor]
-    stage = OutputStage(element_type(output.type or accumulator.name), bias, scale, output.relu)
-    if section.accumulate and stage.type != accumulator:
-        raise InputError(
-            f"kernel.output.type: with accumulate, {statement.output.tensor} is read as {accumulator} and so cannot be "
-            f"written as {stage.type}; remove one of the two keys, or pass the initial value as kernel.output.bias"
-        )
+    for tensor, shape in section.shapes.items():
+        if len(shape) != ranks[tensor]:
+            raise InputError(f"kernel.shapes.{tensor}: give {ranks[tensor]} sizes, one for each subscript")
     shapes = {tensor: tuple(shape) for tensor, shape in section.shapes.items()}
-    does_nothing = stage == OutputStage(accumulator)
-    return replace(
-        kernel, types=types, shapes=shapes, accumulate=section.accumulate, stage=None if does_nothing else stage
-    )
+    kernel = replace(kernel, shapes=shapes, accumulate=section.accumulate, zero_points=zero_points)
+    return with_types(kernel, section, operands)
 
 
 def _check_named(section: KernelSection, ranks: dict[str, int]) -> None:
@@ -132,7 +125,6 @@ def _check_reach(kernel: Kernel) -> None:
     """Only a read may fall outside its tensor, and only outside a shape that was given."""
     for access in kernel.accesses:
         written = access == kernel.output
-        key = "kernel.body" if access in kernel.statement.accesses else "kernel.output"
         for subscript, size in zip(access.subscripts, kernel.shape(access.tensor), strict=True):
             reach = subscript.reach(kernel.loops)
             if written and (reach.start < 0 or reach.stop > size):
@@ -140,20 +132,32 @@ def _check_reach(kernel: Kernel) -> None:
                     f"kernel.body: {access} writes outside {access.tensor}, as {subscript} runs from "
                     f"{reach.start} to {reach[-1]}; change the subscript or kernel.shapes"
                 )
-            if reach.start < 0 and access.tensor not in kernel.shapes:
-                raise InputError(
-                    f"{key}: {access} reads index {reach.start}; for zero padding, give kernel.shapes.{access.tensor}"
-                )
+        element = kernel.types[access.tensor]
+        if isinstance(element, BlockType) and size < reach.stop and size % element.per_cell:
+            raise InputError(
+                f"kernel.shapes.{access.tensor}: its last size, {size}, would cut a block short of the loop's bound; "
+                f"give a multiple of {element.per_cell}, or lower the bound"
+            )
+    _check_start(kernel)
 
 
-def _operand(key: str, text: str | None, statement: Statement, section: KernelSection) -> Access | None:
-    """A bias or a scale."""
-    if text is None:
-        return None
-    access = _parsed(f"kernel.output.{key}", parse_access, text, list(section.loops))
-    with located(f"kernel.output.{key}"):
+def _check_start(kernel: Kernel) -> None:
+    for access in (x for x in kernel.accesses if x.tensor not in kernel.shapes and x != kernel.output):
+        if (start := min(subscript.reach(kernel.loops).start for subscript in access.subscripts)) < 0:
+            others = "output" if access in kernel.stage_accesses else "zero_points"
+            raise InputError(
+                f"kernel.{'body' if access in kernel.statement.accesses else others}: {access} reads index {start}; "
+                f"for zero padding, give kernel.shapes.{access.tensor}"
+            )
+
+
+def _operand(key: str, text: str, statement: Statement, section: KernelSection) -> Access:
+    """A bias, a scale or a zero point."""
+    access = _parsed(key, parse_access, text, list(section.loops))
+    with located(key):
         if access.tensor == statement.output.tensor:
-            raise InputError(f"{access.tensor} is both the output and the {key}; use another tensor")
+            role = "zero point" if "zero_point" in key else key.rpartition(".")[2]
+            raise InputError(f"{access.tensor} is both the output and the {role}; use another tensor")
         for loop in section.loops:
             if access.uses(loop) and not statement.output.uses(loop):
                 raise InputError(

@@ -8,15 +8,15 @@ from pydantic import AfterValidator
 from ropewalk.base import limits
 from ropewalk.config.scaling import Scaling
 from ropewalk.config.section import AnyCase, Bound, Section, Whole, key
-from ropewalk.dtypes import element_type
+from ropewalk.dtypes import BF16, F16, F32, element_type
 from ropewalk.rope.unit import Rounding
 
 
 def _float_name(value: str) -> str:
     with suppress(ValueError):
-        if element_type(value).is_float:
+        if element_type(value) in (F16, BF16, F32):
             return element_type(value).name
-    raise ValueError(f'"{value[: limits.NAME_LENGTH]}" is no float type; use f16, bf16 or f32')
+    raise ValueError(f'"{value[: limits.NAME_LENGTH]}" is no float type of 16 or 32 bits; use f16, bf16 or f32')
 
 
 class Workload(Section):

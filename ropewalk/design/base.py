@@ -15,6 +15,7 @@ from ropewalk.config.schema import Config
 from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.summary import listed, performance
 from ropewalk.dtypes import Array, ElementType, Tensors
+from ropewalk.dtypes.cells import patterns
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Pin:
 
 @dataclass(frozen=True)
 class Port:
-    """A stream of `elements` values a beat, the first in the low bits. `order` says which, for people."""
+    """A stream of `elements` values a beat, the first in the low bits. `order` says which, for people.
+
+    Of blocks, that many `scales` follow them. Where an element lies outside its tensor, the port named `zero_point`
+    has the value to send.
+    """
 
     name: str
     tensor: str
@@ -35,6 +40,8 @@ class Port:
     elements: int = 1
     order: dict[str, Any] = field(default_factory=dict)
     is_output: bool = False
+    scales: int = 0
+    zero_point: str = ""
 
     @property
     def prefix(self) -> str:
@@ -42,7 +49,7 @@ class Port:
 
     @property
     def bytes(self) -> int:
-        return -(-self.elements * self.type.bits // 8)
+        return -(-(self.elements * self.type.bits + self.scales * self.type.scale_bits) // 8)
 
 
 class Job(ABC):
@@ -56,6 +63,8 @@ class Job(ABC):
     predicted_cycles: int = 0
     # Of one size, which follow each other under this one command.
     problems: int = 1
+    # How many integer sums overflowed, once the golden model has run.
+    wrapped: int | None = None
 
     @abstractmethod
     def expected(self) -> Array:
@@ -68,9 +77,17 @@ class Job(ABC):
         """[beats, elements]: indices into the flattened tensor, as `spacetime.streams` marks them."""
         return np.zeros(self.beats(port))
 
+    def type_of(self, port: Port) -> ElementType:
+        """Where a job may choose among several, its own."""
+        return port.type
+
     def source(self, port: Port) -> Array:
         """The tensor that an input port's order indexes."""
         return self.inputs[port.tensor]
+
+    def patterns(self, port: Port) -> tuple[Array, Array]:
+        """The bits of each element of `source`, and of its scale."""
+        return patterns(port.type, self.source(port))
 
     def blank_output(self, port: Port) -> Array:
         """The output before any beat of it has arrived."""

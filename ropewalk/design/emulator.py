@@ -29,6 +29,8 @@ class Emulator:
         self.units, self.layout, self.base, self.timing, self.compute = units, layout, base, timing, compute
         self.tensors = {x.name: inputs[x.name] if x.is_input else np.zeros(x.shape, x.dtype) for x in layout.values()}
         self.written: dict[str, None] = {}
+        # Of each job with integer sums.
+        self.wrapped: list[int] = []
         self.traffic: list[Traffic] = []
         self.work, self._cycles = dict.fromkeys(units, 0), 0
         # A loop may repeat a job many times.
@@ -58,13 +60,12 @@ class Emulator:
         traffic = unit.predict(job, decoded.places, self.timing)
         if self.compute:
             np.copyto(views[output], job.expected(), where=unit.written(job))
+            self.wrapped += [] if job.wrapped is None else [job.wrapped]
         return traffic, job.work
 
     def _own(self, tensor: str) -> None:
         """The user's array must not change."""
         if tensor not in self.written:
-            if self.layout[tensor].element is None:
-                raise InputError(f"it writes to {tensor}, whose type {self.layout[tensor].type} is for position ids")
             self.written[tensor], self.tensors[tensor] = None, self.tensors[tensor].copy()
 
     def _tensor_at(self, name: str, place: Place) -> str:
@@ -84,7 +85,8 @@ class Emulator:
             raise InputError(f"an address or a stride of {name} is no multiple of {operand.dtype.itemsize} bytes")
         memory = self.tensors[tensor.name].reshape(-1).view(np.uint8)
         try:
-            return np.ndarray(operand.shape, operand.dtype, memory, offset, place.strides)
+            unfolded, at = operand.unfolded(place)
+            return np.ndarray(unfolded.shape, operand.dtype, memory, offset, at.strides).reshape(operand.shape)
         except ValueError:
             raise InputError(
                 f"{name}, of shape {list(operand.shape)} and strides {list(place.strides)}, ends past {tensor.name}"

@@ -11,7 +11,6 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.design.base import Job
 from ropewalk.design.unit import Unit
 from ropewalk.dtypes import Array, whole
-from ropewalk.hardware.bus import Place
 from ropewalk.system.spec import BARRIERS, RUNS, find_unit
 from ropewalk.system.tensors import Declared, Layout
 
@@ -70,7 +69,7 @@ class Graph:
                 raise InputError(f"{name} is {view.dtype} of shape {list(view.shape)}; this job needs {wanted}")
             tensor, offset = self._find(name, view)
             strides = tuple(stride * (size > 1) for size, stride in zip(view.shape, view.strides, strict=True))
-            places[name] = Place(tensor.offset + offset, strides)
+            places[name] = operand.place(tensor.offset + offset, strides)
             addresses[f"{name}_address"] = tensor.name + (f" + {offset}" if offset else "")
         settings = design.settings(job, places)
         design.registers.writes(settings)

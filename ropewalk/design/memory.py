@@ -12,7 +12,7 @@ import numpy as np
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.design.base import Design, Job
-from ropewalk.dtypes import Array, Tensors
+from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.hardware.bus import DEFAULT_MEMORY, PAGE_BYTES, Bus, MemoryTiming, Place, Traffic
 from ropewalk.hardware.registers import RegisterMap
 from ropewalk.hardware.resources import Resources
@@ -22,10 +22,33 @@ Places = Mapping[str, Place]
 
 @dataclass(frozen=True)
 class Operand:
-    """A tensor in memory: little-endian, and one byte an element for int4."""
+    """A tensor in memory, little-endian, as numpy holds it.
+
+    One in blocks is held as bytes, of which each `block` stay together. Its place's last stride is a block's.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    block: int = 1
+
+    @classmethod
+    def of(cls, element: ElementType, shape: Sequence[int]) -> "Operand":
+        return cls(element.stored_shape(shape), element.storage, element.cell_bytes if element.is_packed else 1)
+
+    def place(self, address: int, strides: Sequence[int]) -> Place:
+        """Of a numpy array with these strides."""
+        if self.block > 1 and strides[-1] != 1:
+            raise InputError(
+                "a view of blocks has gaps on its last axis; slice that only by whole blocks, with no step"
+            )
+        return Place(address, (*strides[:-1], *(x * self.block for x in strides[-1:])))
+
+    def unfolded(self, place: Place) -> tuple["Operand", Place]:
+        """With the bytes of a block on an axis of their own, so that every stride is numpy's."""
+        if self.block == 1:
+            return self, place
+        shape = (*self.shape[:-1], self.shape[-1] // self.block, self.block)
+        return Operand(shape, self.dtype), Place(place.address, (*place.strides, 1))
 
 
 @dataclass(frozen=True)
@@ -138,6 +161,6 @@ def dense_places(operands: Mapping[str, Operand]) -> dict[str, Place]:
     places, address = {}, PAGE_BYTES
     for name, operand in operands.items():
         size = operand.dtype.itemsize
-        places[name] = Place(address, tuple(size * prod(operand.shape[n + 1 :]) for n in range(len(operand.shape))))
+        places[name] = operand.place(address, [size * prod(operand.shape[n + 1 :]) for n in range(len(operand.shape))])
         address += -(-size * prod(operand.shape) // PAGE_BYTES) * PAGE_BYTES
     return places

@@ -3,20 +3,26 @@
 import numpy as np
 
 from ropewalk.base.errors import InputError
-from ropewalk.design.values import convert, random_values, require
-from ropewalk.dtypes import Array, ElementType, Tensors
+from ropewalk.design.values import convert, holds_bytes, random_values, require
+from ropewalk.dtypes import Array, Tensors
 from ropewalk.system.tensors import Declared, Layout
+
+# An input of one of these may hold position ids, so it is seeded with zeros, which lie in any table.
+_POSITION_TYPES = ("uint32", "int64", "uint64")
 
 
 def given_values(layout: Layout, tensors: Tensors) -> Tensors:
     inputs = {x.name: x for x in layout.values() if x.is_input}
     require(tensors, tuple(inputs))
+    values = {}
     for name, declared in inputs.items():
-        if tensors[name].shape != declared.shape:
-            raise InputError(
-                f"{name} has shape {list(tensors[name].shape)}, but the program declares {list(declared.shape)}"
-            )
-    return {name: convert(name, tensors[name], _element(x)) for name, x in inputs.items()}
+        element, given = declared.element, tensors[name]
+        stored = given.shape if holds_bytes(given, element) or not given.shape else element.stored_shape(given.shape)
+        if stored != declared.shape:
+            wanted = declared.shape if holds_bytes(given, element) else element.value_shape(declared.shape)
+            raise InputError(f"{name} has shape {list(given.shape)}, but the program declares {list(wanted)}")
+        values[name] = convert(name, given, element)
+    return values
 
 
 def seeded_values(layout: Layout, rng: np.random.Generator) -> Tensors:
@@ -24,11 +30,8 @@ def seeded_values(layout: Layout, rng: np.random.Generator) -> Tensors:
 
 
 def _seeded(tensor: Declared, rng: np.random.Generator) -> Array:
-    if tensor.below or not tensor.element:
+    if tensor.below or tensor.type in _POSITION_TYPES:
         return rng.integers(0, tensor.below or 1, tensor.shape, tensor.dtype)
+    shape = tensor.element.value_shape(tensor.shape)
     # A NaN spreads through every later operation, so they are kept rare.
-    return random_values(rng, tensor.shape, tensor.element, terms=16 * tensor.shape[-1])
-
-
-def _element(tensor: Declared) -> ElementType:
-    return tensor.element or ElementType(tensor.type, 8 * tensor.dtype.itemsize, tensor.type, tensor.dtype.kind == "i")
+    return random_values(rng, shape, tensor.element, terms=16 * shape[-1])

@@ -17,7 +17,7 @@ from ropewalk.design.graph import Graph
 from ropewalk.design.memory import Observables, Operand, Places, dense_places
 from ropewalk.design.program_values import given_values, seeded_values
 from ropewalk.design.system import System
-from ropewalk.dtypes import Array, ElementType, Tensors, whole
+from ropewalk.dtypes import Array, ElementType, Tensors, element_type, whole
 from ropewalk.hardware.bus import PAGE_BYTES, WORD_BITS, MemoryTiming, Place, Traffic
 from ropewalk.isa.assembler import Program, assemble
 from ropewalk.isa.programs import load_program
@@ -74,8 +74,9 @@ class ProgramJob(Job):
 
     @cached_property
     def results(self) -> Tensors:
-        tensors = self.emulate(PAGE_BYTES, MemoryTiming(), compute=True)[0].tensors
-        return {name: tensors[name] for name in self.written}
+        emulator = self.emulate(PAGE_BYTES, MemoryTiming(), compute=True)[0]
+        self.wrapped = sum(emulator.wrapped) if emulator.wrapped else None
+        return {name: emulator.tensors[name] for name in self.written}
 
     def expected(self) -> Array:
         return self.results[self.written[-1]] if self.written else np.zeros(0)
@@ -132,10 +133,11 @@ class ProgrammedSystem(System):
         for name, job in jobs.items():
             unit, views = self.units[name], {}
             contents = unit.contents(job)
-            types = {port.tensor: port.type.name for port in unit.ports}
+            types = {port.tensor: job.type_of(port) for port in unit.ports}
             for x, operand in unit.operands(job).items():
                 declare = graph.input if x in contents else graph.output
-                views[x] = declare(self.named(name, x), types.get(x, operand.dtype.name), operand.shape)
+                element = types.get(x) or element_type(operand.dtype.name)
+                views[x] = declare(self.named(name, x), element.name, element.value_shape(operand.shape))
             tensors |= {self.named(name, x): values for x, values in contents.items()}
             graph.add_job(name, job, views)
         return self.assembly_job(graph.assembly() if jobs else "CLO P TTL 1\nCLO - TTL 0\n", tensors)
@@ -158,7 +160,7 @@ class ProgrammedSystem(System):
 
     def outputs(self, job: Job) -> dict[str, ElementType]:
         own = _own(job)
-        return {name: element for name in own.written if (element := own.layout[name].element)}
+        return {name: own.layout[name].held for name in own.written}
 
     def expected(self, job: Job) -> Tensors:
         return _own(job).results

@@ -185,6 +185,11 @@ class JointJob(Job):
         *_, self._last = jobs.values()
         self.output_shape = self._last.output_shape
 
+    @property
+    def wrapped(self) -> int | None:  # type: ignore[override]
+        counts = [job.wrapped for job in self.jobs.values() if job.wrapped is not None]
+        return sum(counts) if counts else None
+
     def expected(self) -> Array:
         return self._last.expected()
 

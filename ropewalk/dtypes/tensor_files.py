@@ -1,6 +1,7 @@
 """Tensors in `.npz` and `.safetensors` files."""
 
 import io
+import json
 import logging
 import tokenize
 import zipfile
@@ -19,7 +20,8 @@ import safetensors.numpy
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, LimitError, located
 from ropewalk.base.files import check_file, check_writable, write_files
-from ropewalk.dtypes import BF16, Array, Outline, Tensors, learn_bfloat16
+from ropewalk.dtypes import Array, Outline, Tensors
+from ropewalk.dtypes.elements import BF16, FP8_E4M3, FP8_E5M2, is_small_float
 
 _log = logging.getLogger(__name__)
 _DAMAGED = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, safetensors.SafetensorError, EOFError)
@@ -27,6 +29,8 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, safetensors.Saf
 _NPY_HEADER_BYTES = 1 << 14
 # Tensors of fewer bytes are read sooner than their outlines are judged.
 _QUICK_BYTES = 32 << 20
+
+_SMALL_FLOATS = {"BF16": BF16, "F8_E4M3": FP8_E4M3, "F8_E5M2": FP8_E5M2}
 
 Header = tuple[Sequence[int], np.dtype[Any]]
 
@@ -54,10 +58,10 @@ def load_tensors(
         return {name: contents.tensor(name) for name in headers}
 
 
-def tensor_shapes(path: Path, names: Collection[str]) -> dict[str, tuple[int, ...]]:
+def tensor_outlines(path: Path, names: Collection[str]) -> Tensors:
     """From the headers alone."""
     with _opened(path) as contents:
-        return {name: tuple(shape) for name, (shape, _) in _headers(contents, names).items()}
+        return {name: Outline.of(*header) for name, header in _headers(contents, names).items()}
 
 
 @contextmanager
@@ -164,9 +168,13 @@ def _safetensors(path: Path) -> Iterator[_Contents]:
         return part.get_shape(), _stand_in(part.get_dtype())
 
     def tensor(name: str) -> Array:
-        if file.get_slice(name).get_dtype() == "BF16":
-            learn_bfloat16()
-        return file.get_tensor(name)
+        if (element := _SMALL_FLOATS.get(file.get_slice(name).get_dtype())) is None:
+            return file.get_tensor(name)
+        # The library has checked the index, but can give only numpy's own types.
+        with path.open("rb") as raw:
+            entry = json.loads(raw.read(8 + index_bytes)[8:])[name]
+            raw.seek(entry["data_offsets"][0], io.SEEK_CUR)
+            return np.fromfile(raw, element.storage, prod(entry["shape"])).reshape(entry["shape"])
 
     with path.open("rb") as raw:
         # Other kinds of file start with a number past their own end, and the library names that fault.
@@ -177,9 +185,9 @@ def _safetensors(path: Path) -> Iterator[_Contents]:
 
 
 def _stand_in(code: str) -> np.dtype[Any]:
-    """A type as wide as safetensors' `I8`, `BF16` or `F32`, and a float if that is one."""
+    """A type as wide as safetensors' `I8`, `BF16` or `F32`, and of its kind if numpy has that."""
     size = next((bits // 8 for bits in (16, 32, 64) if code.endswith(str(bits))), 1)
-    return np.dtype(f"{'f' if 'F' in code and size > 1 else 'i'}{size}")
+    return np.dtype(f"{'f' if 'F' in code and size > 1 else 'u' if code.startswith('U') else 'i'}{size}")
 
 
 def _writer(path: Path, tensors: Tensors) -> Callable[[Path], None]:
@@ -203,10 +211,10 @@ def _write_safetensors(tensors: Tensors, path: Path) -> None:
 
 
 def _write_npz(tensors: Tensors, path: Path) -> None:
-    """numpy's savez takes names as keywords, and so cannot save a tensor named `file`. bf16 is widened in slices."""
+    """numpy's savez takes names as keywords, and so cannot save a tensor named `file`. bf16 and fp8 are widened."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, value in tensors.items():
-            dtype = np.dtype(np.float32) if value.dtype.name == BF16.numpy_name else value.dtype
+            dtype = np.dtype(np.float32) if is_small_float(value.dtype.name) else value.dtype
             with archive.open(f"{name}.npy", "w") as file:
                 header = {"descr": dtype.str, "fortran_order": False, "shape": value.shape}
                 np.lib.format.write_array_header_1_0(file, header)

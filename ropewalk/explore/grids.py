@@ -9,6 +9,7 @@ from ropewalk.dtypes import Array
 from ropewalk.explore.network import Network
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.auto import family_shapes, grid_shapes
+from ropewalk.spacetime.block_mapping import fits_blocks
 from ropewalk.spacetime.dependence import candidates
 from ropewalk.spacetime.flows import Simd
 from ropewalk.spacetime.schedule import Schedule
@@ -51,6 +52,8 @@ def _family(network: Network, loops: tuple[str, ...], simd_loop: str | None, sha
     for row, loop in [*enumerate(loops), *([(2, simd_loop)] if simd_loop else [])]:
         widths[loop] = widths[loop] * shapes[row]
         useful &= (shapes[row] <= kernel.loops[loop]) & (widths[loop] < 2 * kernel.loops[loop])
+    if kernel.block_loop:
+        useful &= np.vectorize(fits_blocks, otypes=[bool])(widths[kernel.block_loop])
     add = latency.add(kernel.types[kernel.output.tensor])
     skew = sum((shapes[row] - 1) * (add if loop in kernel.reduction_loops else 1) for row, loop in enumerate(loops))
     steps = sum(
@@ -63,5 +66,10 @@ def _family(network: Network, loops: tuple[str, ...], simd_loop: str | None, sha
         if useful[n] and (place := places.get(octave, 0)) < max(_QUOTAS) // 8:
             places[octave] = place + 1
             *pes, count = shapes[:, n].tolist()
-            schedule = Schedule(dict(zip(loops, pes, strict=False)), tuple(kernel.loops), Simd(simd_loop, count))
+            schedule = Schedule(
+                dict(zip(loops, pes, strict=False)),
+                tuple(kernel.loops),
+                Simd(simd_loop, count),
+                granules=kernel.granules,
+            )
             yield _Grid(place, np.asarray(steps)[n], int(sizes[n]), schedule)

@@ -40,7 +40,9 @@ class Network:
     def address_bits(self) -> int:
         """Enough for the tensors of any one layer."""
         kernels = (job.kernel for job in self.jobs.values())
-        return max(sum(prod(k.shape(x)) * t.storage.itemsize for x, t in k.types.items()) for k in kernels).bit_length()
+        return max(
+            sum(prod(t.stored_shape(k.shape(x))) * t.storage.itemsize for x, t in k.types.items()) for k in kernels
+        ).bit_length()
 
     def kernel_of(self, layer: Layer) -> Kernel:
         return self.jobs[_size(layer)].kernel

@@ -151,10 +151,10 @@ class Screening:
             extents.append(np.minimum(extent, whole))
 
         # A run starts at any multiple of what the tensor's rows, its tiles and a bus word have in common.
-        size = flow.type.storage.itemsize
+        size, cell = flow.type.cell_bytes, flow.type.per_cell
         pitches = (np.where(self.counts[x] > 1, self.tiles[x], 0) for x, _ in sides[-1][0].terms)
-        unit = reduce(np.gcd, (np.gcd(x.astype(np.int64) * size, self.word) for x in (whole, *pitches)))
-        beats = ((np.ceil(extents[-1] * size / unit) - 1) * unit / self.word + 1).astype(np.float32)
+        unit = reduce(np.gcd, (np.gcd(x.astype(np.int64) // cell * size, self.word) for x in (whole, *pitches)))
+        beats = ((np.ceil(extents[-1] / cell * size / unit) - 1) * unit / self.word + 1).astype(np.float32)
         count = prod(self.counts[loop] for loop in filter(flow.access.uses, self.mapping.loops))
         rows, cycles = prod(extents[:-1]), beats / self.timing.bandwidth
         if self.timing.bursts:
@@ -180,6 +180,8 @@ class Screening:
         for flow in (*mapping.input_ports, mapping.output_port):
             sides = self._sides(flow)
             spans = ([sum(abs(n) * (self.tiles[x] - 1) for x, n in each.terms) for each in set(side)] for side in sides)
-            bits = bits + 2 * flow.type.bits * prod(1 + reduce(np.maximum, side) for side in spans)
+            bits = bits + 2 * flow.type.cell_bits / flow.type.per_cell * prod(
+                1 + reduce(np.maximum, side) for side in spans
+            )
         fifo = latency.credit_fifo_depth(mapping.transit) * mapping.output.lanes * mapping.output_port.lane_bits
         return np.where(self.depth <= limits.RING_DEPTH, (bits + fifo) / 8 + _QUEUE_BYTES, np.inf)

@@ -8,6 +8,7 @@ import jinja2
 
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.system import System
+from ropewalk.dtypes.elements import BLOCK_TYPES
 from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_REGISTERS, Register
 from ropewalk.hardware.status import DESCRIPTIONS
 from ropewalk.system.spec import unit_tokens
@@ -24,7 +25,7 @@ def manual_page(design: MemoryDesign) -> str:
 def _render(template: str, design: MemoryDesign) -> str:
     facts = {"name": design.name, "bus": design.bus, "registers": design.registers, "statuses": DESCRIPTIONS}
     facts |= {"build": design.build, "diagnostics": DIAGNOSTIC_REGISTERS, "counters": COUNTERS}
-    facts["specification"] = design.specification()
+    facts |= {"specification": design.specification(), "block_types": BLOCK_TYPES}
     if design.config.sequencer and isinstance(design, System):
         facts["units"] = {name: unit.registers for name, unit in design.units.items()}
         facts["tokens"] = unit_tokens(design.units)

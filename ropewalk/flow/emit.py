@@ -114,6 +114,7 @@ def _stream_interface(design: Design) -> dict[str, Any]:
                 "element_bits": port.type.bits,
                 "elements_per_beat": port.elements,
                 "order": port.order,
+                **({"scale_bits": port.type.scale_bits, "scales_per_beat": port.scales} if port.scales else {}),
             }
             for port in design.ports
         },

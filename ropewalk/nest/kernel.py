@@ -5,27 +5,38 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
-from ropewalk.dtypes import ElementType
+from ropewalk.dtypes import BlockType, ElementType
+from ropewalk.dtypes.elements import any_of
 from ropewalk.nest.points import Points
 from ropewalk.nest.statements import Access, Bounds, Statement
 
 
 @dataclass(frozen=True)
 class OutputStage:
-    """What becomes of a finished sum: (sum + bias) x scale, ReLU, then rounding to `type`."""
+    """What becomes of a finished sum: (sum + bias) x scale, ReLU, rounding, + zero point, then saturation.
+
+    `shift` divides by a power of two in place of `scale`.
+    """
 
     type: ElementType
     bias: Access | None = None
     scale: Access | None = None
     relu: bool = False
+    shift: int | None = None
+    zero_point: Access | None = None
+
+    @property
+    def operands(self) -> dict[str, Access]:
+        roles = {"bias": self.bias, "scale": self.scale, "zero_point": self.zero_point}
+        return {role: access for role, access in roles.items() if access}
 
     @property
     def accesses(self) -> tuple[Access, ...]:
-        return tuple(access for access in (self.bias, self.scale) if access)
+        return tuple(self.operands.values())
 
     def is_exact(self, accumulator: ElementType) -> bool:
         """Whether it stays in integers. Any other stage works in f32."""
-        return not (self.accesses or accumulator.is_float or self.type.is_float)
+        return self.shift is not None or not (self.bias or self.scale or accumulator.is_float or self.type.is_float)
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,10 @@ class Kernel:
     strides: tuple[str, ...] = ()
     variants: Mapping[tuple[int, ...], tuple[Statement, ...]] = field(default_factory=dict)
     variant: tuple[int, ...] = ()
+    # By tensor: what is subtracted from it before the product.
+    zero_points: Mapping[str, Access] = field(default_factory=dict)
+    # By tensor: the types that each job chooses among. Its choice is in `types`.
+    listed: Mapping[str, tuple[BlockType, ...]] = field(default_factory=dict)
 
     @property
     def is_sum(self) -> bool:
@@ -72,8 +87,35 @@ class Kernel:
 
     @property
     def accesses(self) -> tuple[Access, ...]:
-        """Each statement's operands and its output, then bias and scale."""
-        return (*(access for x in self.statements for access in x.accesses), *self.stage_accesses)
+        """Each statement's operands and its output, then those of the output stage, then zero points."""
+        own = (access for x in self.statements for access in x.accesses)
+        return (*own, *self.stage_accesses, *self.zero_points.values())
+
+    @cached_property
+    def offset_factors(self) -> tuple[Access, ...]:
+        """Each factor with the subscripts of its zero point too, as the difference varies with both."""
+        return tuple(
+            Access(x.tensor, x.subscripts + zero_point.subscripts) if zero_point else x
+            for x, zero_point in ((x, self.zero_points.get(x.tensor)) for x in self.statement.factors)
+        )
+
+    def port_type(self, tensor: str) -> ElementType:
+        """What the hardware is built for, whichever type a job chooses."""
+        return any_of(self.listed[tensor]) if tensor in self.listed else self.types[tensor]
+
+    @cached_property
+    def block_loop(self) -> str | None:
+        """If both factors are in blocks, the loop that runs along those. Each block's products are summed exactly."""
+        blocks = [x for x in self.statement.factors if isinstance(self.types.get(x.tensor), BlockType)]
+        return blocks[0].subscripts[-1].lone_loop if len(blocks) > 1 else None
+
+    @cached_property
+    def granules(self) -> dict[str, int]:
+        """For each loop that runs along the cells of a packed tensor, the elements of a cell. No tile may split one."""
+        cells = sorted(
+            (self.types[x.tensor].per_cell, loop) for x in self.accesses for loop, _ in x.subscripts[-1].terms
+        )
+        return {loop: size for size, loop in cells if size > 1}
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Seeded draws of nests, mappings, recurrences, RoPE units and systems, each as the keys of a config."""
 
 import random
-from collections.abc import Sequence
+import re
+from math import lcm
 from typing import Any
 
 from ropewalk.base.errors import InputError
@@ -10,12 +11,18 @@ from ropewalk.config.nest import build_kernel
 from ropewalk.design import build_design
 from ropewalk.design.base import Design
 from ropewalk.design.kinds import parse_config
+from ropewalk.dtypes import BLOCK
+from ropewalk.dtypes.elements import BLOCK_TYPES
+from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.statements import Access, Affine
 from ropewalk.spacetime.dependence import candidates
 
 Keys = dict[str, Any]
 
 INTEGERS = ["int4", "int8", "uint8", "int16", "uint16", "int32"]
 FLOATS = ["f16", "bf16", "f32"]
+FP8 = ["fp8_e4m3", "fp8_e5m2"]
+BLOCKS = [x.name for x in BLOCK_TYPES]
 
 
 def design_of(keys: Keys) -> Design:
@@ -54,45 +61,96 @@ def random_kernel(rng: random.Random) -> Keys:
     }
 
 
-def _with_random_stage(rng: random.Random, section: Keys, parallel_loops: Sequence[str]) -> Keys:
+def _any_integer(rng: random.Random, most: int) -> str:
+    return f"{rng.choice(['int', 'int', 'uint'])}{rng.randint(2, most)}"
+
+
+def _parallel_access(rng: random.Random, tensor: str, kernel: Kernel) -> str:
+    loops = rng.sample(kernel.parallel_loops, rng.randint(0, len(kernel.parallel_loops)))
+    return f"{tensor}[{', '.join(rng.choice([x, x, f'2*{x} + 1']) for x in loops) or 0}]"
+
+
+def _with_random_formats(rng: random.Random, section: Keys, *, axi: bool) -> Keys:
+    """Integers of any width with zero points, fp8, or blocks."""
+    kernel = build_kernel(KernelSection(**section))
+    names, kind = [x.tensor for x in kernel.statement.factors], rng.choice(["integers", "fp8", "blocks", "blocks"])
+    if kind == "fp8":
+        return section | {"types": {x: rng.choice(FP8 * 2 + FLOATS) for x in names} | {"Y": rng.choice(FLOATS)}}
+    if kind == "integers" or not kernel.reduction_loops:
+        types = {x: rng.choice(["int4x2", _any_integer(rng, 10), _any_integer(rng, 32)]) for x in names}
+        zero_points = {x: _parallel_access(rng, f"z{x}", kernel) for x in names if rng.random() < 0.5}
+        return section | {"types": types | {"Y": _any_integer(rng, 64)}, "zero_points": zero_points}
+
+    loop, chosen = rng.choice(kernel.reduction_loops), names[: 1 + (len(names) == 2 and rng.random() < 0.7)]
+    last, shapes = Affine(((loop, 1),)), dict(section["shapes"])
+
+    def along_blocks(access: Access) -> Access:
+        outer = (x for x in access.subscripts[:-1] if loop not in dict(x.terms) or not chosen[1:])
+        return Access(access.tensor, (*outer, last))
+
+    factors = [along_blocks(x) if x.tensor in chosen else x for x in kernel.statement.factors]
+    bound = rng.randint(1, 100)
+    for tensor in shapes.keys() & chosen:
+        shapes[tensor] = [*shapes[tensor][: len(factors[0].subscripts) - 1], BLOCK * rng.randint(1, 3)]
+    listed = {x: rng.sample(BLOCKS, rng.choice([1, 1, 2, 3]) if axi else 1) for x in chosen}
+    return section | {
+        "loops": {x: min(n, 4) if x in kernel.reduction_loops else n for x, n in kernel.loops.items()} | {loop: bound},
+        "body": f"{kernel.output} += {' * '.join(map(str, factors))}",
+        "types": {x: rng.choice(FLOATS + FP8) for x in names} | listed | {"Y": "f32"},
+        "shapes": shapes,
+    }
+
+
+def _with_random_stage(rng: random.Random, section: Keys, kernel: Kernel, *, any_format: bool) -> Keys:
     output: Keys = {"relu": rng.random() < 0.5}
-    types = dict(section["types"])
-    for key, tensor in (("bias", "b"), ("scale", "s")):
+    types, integers, floats = dict(section["types"]), INTEGERS, FLOATS + FP8 * any_format
+    if any_format:
+        integers = [_any_integer(rng, 64) for _ in range(4)]
+    shifts = any_format and "int" in types["Y"] and rng.random() < 0.6
+    for key, tensor in (("bias", "b"), ("scale", "s"))[: 1 if shifts else 2]:
         if rng.random() < 0.7:
-            loops = rng.sample(parallel_loops, rng.randint(0, len(parallel_loops)))
-            output[key] = f"{tensor}[{', '.join(rng.choice([x, x, f'2*{x} + 1']) for x in loops) or 0}]"
-            types[tensor] = rng.choice(["f32"] * 6 + INTEGERS + FLOATS)
+            output[key] = _parallel_access(rng, tensor, kernel)
+            types[tensor] = rng.choice(integers if shifts else ["f32"] * 6 + integers + floats)
     if not section["accumulate"]:
-        output["type"] = rng.choice(INTEGERS + FLOATS)
+        output["type"] = rng.choice(integers if shifts else integers + floats)
+    if shifts:
+        output["shift"] = rng.choice([0, 1, rng.randint(2, 16), rng.randint(2, 63)])
+    if any_format and "int" in output.get("type", types["Y"]) and rng.random() < 0.5:
+        output["zero_point"] = _parallel_access(rng, "zY", kernel)
     return section | {"output": output, "types": types}
 
 
 def random_array(seed: int, *, axi: bool = False) -> Keys:
-    rng = random.Random(seed)
+    """Every third seed draws from all the formats, and every fourth has an output stage."""
+    rng, any_format = random.Random(seed), seed % 3 == 2
     section = random_kernel(rng)
+    if any_format:
+        section = _with_random_formats(rng, section, axi=axi)
     kernel = build_kernel(KernelSection(**section))
     legal = candidates(kernel)
     chosen = list(rng.choice(legal + [loops for loops in legal if len(loops) == 2] * 2))
     rng.shuffle(chosen)
     space = {loop: rng.randint(1, 4 if len(chosen) == 1 else 3) for loop in chosen}
     simd = {rng.choice(list(kernel.loops)): rng.randint(2, 3)} if rng.random() < 0.35 else {}
+    if loop := kernel.block_loop:
+        simd = {loop: 1 << rng.randint(1, 6)} if loop in simd or rng.random() < 0.5 else simd
+        if loop in space:
+            space[loop] = rng.choice([1, 2, 3 if simd.get(loop, 1) >= BLOCK else 4])
     spacetime: Keys = {"space": space, "simd": simd}
     if rng.random() < 0.6:
         spacetime["latency"] = {loop: rng.randint(1, 3) for loop in kernel.parallel_loops}
     if rng.random() < 0.5:
         steps = {loop: rng.randint(1, 3) for loop in kernel.loops if rng.random() < 0.7}
-        spacetime["tile"] = {
-            loop: n * space.get(loop, 1) * simd.get(loop, 1) * spacetime.get("latency", {}).get(loop, 1)
-            for loop, n in steps.items()
-        }
+        spans = {x: space.get(x, 1) * simd.get(x, 1) * spacetime.get("latency", {}).get(x, 1) for x in steps}
+        spacetime["tile"] = {loop: n * lcm(spans[loop], kernel.granules.get(loop, 1)) for loop, n in steps.items()}
     if rng.random() < 0.4:
         spacetime["order"] = rng.sample(list(kernel.loops), len(kernel.loops))
-    if seed % 4 == 3:
-        section = _with_random_stage(rng, section, kernel.parallel_loops)
+    if seed % 4 == 3 or (any_format and rng.random() < 0.3):
+        section = _with_random_stage(rng, section, kernel, any_format=any_format)
     keys: Keys = {"spacetime": spacetime}
     if axi:
-        keys["interface"] = "axi"
-        keys["bus"] = {"width": rng.choice([32, 32, 64, 128]), "max_burst": rng.choice([2, 16, 256])}
+        widths = [64, 64, 128, 256, 512] if any_format else [32, 32, 64, 128]
+        keys |= {"interface": "axi", "bus": {"width": rng.choice(widths), "max_burst": rng.choice([2, 16, 256])}}
         if "2*" in section["body"] and rng.random() < 0.6:
             section |= {"body": section["body"].replace("2*", "t*", 1), "strides": {"t": [2, 1, 3]}}
     return {"kernel": section} | keys
@@ -126,7 +184,8 @@ def random_system(seed: int) -> Keys:
     draws = [rng.choice([random_array, random_array, random_rope]) for _ in range(rng.choice([3, 3, 4, 5]))]
     units = {f"unit{n}": draw(rng.getrandbits(32), axi=True) for n, draw in enumerate(draws)}
     buses = [(unit.pop("bus"), unit.pop("interface")) for unit in units.values()]
-    keys = {"units": units, "bus": buses[0][0] | {"width": 32}}
+    # Only an element of more than 32 bits needs a wider bus.
+    keys = {"units": units, "bus": buses[0][0] | {"width": 64 if re.search(r"int(3[3-9]|[4-6]\d)", str(units)) else 32}}
     return keys | ({"sequencer": {"instructions": 2048, "registers": 64, "data": 16}} if rng.random() < 0.5 else {})
 
 

@@ -66,8 +66,8 @@ def scattered(design: MemoryDesign, job: Job, first_page: int = 1, *, spacing: i
     places, page = {}, first_page
     for name, operand in design.operands(job).items():
         size = operand.dtype.itemsize
-        strides = [size * spacing]
-        for length in operand.shape[:0:-1]:
+        strides = [size * spacing * operand.block]
+        for length in [*operand.shape[:-1], operand.shape[-1] // operand.block][:0:-1]:
             strides.insert(0, strides[0] * length + (0 if name in ("sin", "cos") else 3 * size))
         places[name] = Place(page * PAGE_BYTES - 3 * size, tuple(strides))
         page = extent(operand, places[name]).stop // PAGE_BYTES + 2

@@ -15,6 +15,7 @@ from ropewalk.base.errors import InputError
 from ropewalk.dtypes import Array
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.block_mapping import fits_blocks
 from ropewalk.spacetime.cycles import least_cycles, predict
 from ropewalk.spacetime.dependence import candidates
 from ropewalk.spacetime.flows import Simd
@@ -101,14 +102,18 @@ def _family(
     def steps(loop: str, sizes: Array) -> Array:
         return -(-kernel.loops[loop] // sizes[[row for row, x in parts if x == loop]].prod(axis=0))
 
-    # A PE or a lane that saves no step only lengthens the pipeline.
-    for row, loop in parts if free_simd else parts[: len(loops)]:
+    if kernel.block_loop:
+        widths = sizes[[row for row, x in parts if x == kernel.block_loop]].prod(axis=0)
+        sizes = sizes[:, np.isin(widths, [x for x in np.unique(widths).tolist() if fits_blocks(x)])]
+    # A PE or a lane that saves no step only lengthens the pipeline, unless a block needs it.
+    for row, loop in (x for x in (parts if free_simd else parts[: len(loops)]) if x[1] != kernel.block_loop):
         fewer = sizes.copy()
         fewer[row] = np.maximum(sizes[row] - 1, 1)
         sizes = sizes[:, (sizes[row] == 1) | (steps(loop, fewer) > steps(loop, sizes))]
 
     add = latency.add(kernel.types[kernel.output.tensor])
-    skew = sum((sizes[row] - 1) * (add if loop in kernel.reduction_loops else 1) for row, loop in enumerate(loops))
+    hops = {loop: add for loop in kernel.reduction_loops if loop != kernel.block_loop}
+    skew = sum((sizes[row] - 1) * hops.get(loop, 1) for row, loop in enumerate(loops))
     # Shaded down, so that rounding cannot lift it past the true count.
     bounds = (np.prod([steps(x, sizes) for x in kernel.loops], axis=0, dtype=np.float64) + skew) * (1 - 1e-14)
     for n in np.argsort(bounds, kind="stable"):

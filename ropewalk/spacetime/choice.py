@@ -40,6 +40,7 @@ def choose_schedule(
         latency=section.latency or {},
         tile=section.tile,
         pack=section.pack,
+        granules=kernel.granules if kernel.is_sum else {},
     )
     if not kernel.is_sum:
         check_untiled(kernel, section, given.space)
@@ -118,15 +119,19 @@ def _space(kernel: Kernel, section: SpacetimeSection) -> dict[str, int]:
 
 
 def _check_tiles(kernel: Kernel, given: Schedule) -> None:
+    mapping = map_kernel(kernel, given)
     for loop in kernel.loops:
         if given.tile_of(loop) % given.least_tile(loop):
+            cells = (
+                f" and of the {given.granules[loop]} elements that share their bytes" if loop in given.granules else ""
+            )
             raise InputError(
                 f"spacetime.tile.{loop}: {given.tile[loop]} is not a multiple of this loop's "
-                f"PEs x SIMD x latency; use a multiple of {given.least_tile(loop)}"
+                f"PEs x SIMD x latency{cells}; use a multiple of {given.least_tile(loop)}"
             )
         if given.tile_of(loop) > limits.BOUND:
             raise InputError(f"spacetime.latency.{loop}: the tile is past the limit of {limits.BOUND:,}")
-    depth = map_kernel(kernel, given).ring_depth
+    depth = mapping.ring_depth
     if depth > limits.RING_DEPTH:
         raise InputError(
             f"spacetime: tile and latency need {depth:,} accumulators in each ring, past the limit of "

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ropewalk.dtypes import ElementType
 from ropewalk.nest.statements import Access
+from ropewalk.spacetime.decoded import Decoded
 
 Position = tuple[int, int]
 # From a PE to its neighbour along each axis.
@@ -97,11 +98,15 @@ class Select:
 
 
 @dataclass(frozen=True)
-class Word:
-    """One of the words in `i`."""
+class Slice:
+    """`width` bits of `i`, from `start`."""
 
-    index: int
+    start: int
     width: int
+
+    @classmethod
+    def word(cls, index: int, width: int) -> "Slice":
+        return cls(index * width, width)
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,22 @@ class Arithmetic:
     b: ElementType
     result: ElementType
     packed: bool = False
+
+
+@dataclass(frozen=True)
+class Dot:
+    """The exact sum of the products of `terms` elements of `a` and `b`, where `live`."""
+
+    factors: tuple[Decoded, ...]
+    terms: int
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`i`, an exact sum of up to `terms` products, times each factor's scale, rounded to f32."""
+
+    factors: tuple[Decoded, ...]
+    terms: int
 
 
 @dataclass(frozen=True)
@@ -156,7 +177,7 @@ class Results:
     depth: int
 
 
-Unit = Arrival | Constant | Select | Word | Join | Negate | Arithmetic | Hold | Resident | Ring | Results
+Unit = Arrival | Constant | Select | Slice | Join | Negate | Arithmetic | Dot | Scale | Hold | Resident | Ring | Results
 
 
 class Tap(NamedTuple):

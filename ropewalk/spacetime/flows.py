@@ -45,7 +45,8 @@ class Movement(StrEnum):
 class Flow:
     """How one access crosses its port and the grid.
 
-    A bias or a scale meets the output at the grid's edge, beat for beat, and so has the output's movement.
+    An operand of the output stage meets the output at the grid's edge, beat for beat, and so has the output's movement.
+    A factor and its zero point meet at the edge too, so both move as a tensor with the loops of either would.
     """
 
     name: str
@@ -57,10 +58,16 @@ class Flow:
     words: int  # elements per lane: the SIMD lanes, if it uses that loop
     window: int = 0  # resident: the level of the run that one load serves
     depth: int = 1  # resident: loads per PE and window
+    group: int = 1  # in blocks: neighbouring words that are sure to have one scale
+
+    @property
+    def scales(self) -> int:
+        """In a lane. They follow its words."""
+        return self.words // self.group if self.type.scale_bits else 0
 
     @property
     def lane_bits(self) -> int:
-        return self.words * self.type.bits
+        return self.words * self.type.bits + self.scales * self.type.scale_bits
 
 
 def stream_names(reads: Iterable[Access], tensors: Container[str]) -> list[str]:

@@ -1,8 +1,7 @@
 """Pipeline depths in clock cycles. The RTL is built to these, and the cycle models add them up."""
 
-from typing import NamedTuple
-
-from ropewalk.dtypes import F32, ElementType
+from ropewalk.dtypes import ElementType, integer
+from ropewalk.spacetime.decoded import Decoded, exact_type, nan_bits
 
 # The widest factor that one FPGA multiplier takes.
 DSP_BITS = 18
@@ -19,7 +18,8 @@ WIDENING = 2
 INTEGER_TO_FLOAT = 4
 FLOAT_TO_INTEGER = 4
 CLAMP = 1
-RELU = 1
+# To subtract a zero point, or to decode a block.
+DECODE = 1
 
 # A deeper ring has a registered read, so that it can be a block RAM.
 LUT_RAM_DEPTH = 64
@@ -27,7 +27,7 @@ LUT_RAM_DEPTH = 64
 
 def is_split(a: ElementType, b: ElementType) -> bool:
     """Whether a multiplier sums partial products in a stage of their own."""
-    return max(a.precision, b.precision) > DSP_BITS
+    return max(x.precision if x.is_float else x.signed_bits for x in (a, b)) > DSP_BITS
 
 
 def multiply(a: ElementType, b: ElementType) -> int:
@@ -68,34 +68,23 @@ def convert(source: ElementType, result: ElementType) -> int:
     return 0 if source.exponent_bits == result.exponent_bits else WIDENING
 
 
-class StageTimes(NamedTuple):
-    """When an output stage needs each operand and has its result, in cycles after the sum arrives.
-
-    An operand that takes longer to convert than the sum does is needed before it.
-    """
-
-    bias: int
-    scale: int
-    result: int
+def dot(factors: tuple[Decoded, ...], terms: int) -> int:
+    products = multiply(*(integer(x.significand_bits) for x in factors))
+    return products + any(x.most_shift for x in factors) + (terms - 1).bit_length()
 
 
-def output_stage(
-    accumulator: ElementType,
-    working: ElementType,
-    result: ElementType,
-    *,
-    bias: ElementType | None,
-    scale: ElementType | None,
-    relu: bool,
-) -> StageTimes:
-    converted = convert(accumulator, working)
-    biased = converted + (add(F32) if bias else 0)
-    scaled = biased + (multiply(F32, F32) if scale else 0)
-    return StageTimes(
-        bias=converted - convert(bias or F32, F32),
-        scale=biased - convert(scale or F32, F32),
-        result=scaled + relu * RELU + convert(working, result),
-    )
+def scale_products(factors: tuple[Decoded, ...], terms: int) -> list[tuple[ElementType, ElementType]]:
+    """The magnitude of an exact sum is multiplied by each scale that is no power of two, in turn."""
+    bits, found = exact_type(factors, terms).bits - nan_bits(factors), []
+    for precision in (x.scale_precision for x in factors if x.scale_precision):
+        found.append((integer(bits, signed=False), integer(precision, signed=False)))
+        bits += precision
+    return found
+
+
+def scale(factors: tuple[Decoded, ...], terms: int) -> int:
+    """One stage takes the magnitude, and four normalise and round."""
+    return 1 + sum(multiply(*pair) for pair in scale_products(factors, terms)) + 4
 
 
 def credit_fifo_depth(transit: int) -> int:

@@ -6,16 +6,19 @@ visits each of its accumulators once. A *pass* is a run of the reduction digits 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Mapping as Table
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from math import prod
 
-from ropewalk.dtypes import F32, ElementType
+from ropewalk.dtypes import BLOCK, F32, BlockType, ElementType, integer
 from ropewalk.nest.kernel import OutputStage, SumDigit
 from ropewalk.nest.statements import Bounds, Statement
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.decoded import decoded
 from ropewalk.spacetime.fabric import Fabric, Position
+from ropewalk.spacetime.finishing import Step, finishing_steps, operand_times
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd
 
 
@@ -55,6 +58,13 @@ class Mapping(ABC):
     output_stage: OutputStage | None = None
     bias: Flow | None = None
     scale: Flow | None = None
+    output_zero_point: Flow | None = None
+    # By the name of their operand.
+    zero_points: Table[str, Flow] = field(default_factory=dict)
+    # If both factors are in blocks, the loop along those.
+    block_loop: str | None = None
+    # The cycles that the output stage takes over each beat of sums, as it has that many times fewer lanes.
+    turns: int = 1
 
     @property
     @abstractmethod
@@ -166,12 +176,32 @@ class Mapping(ABC):
         return 1 if self.drains else self.chain(self.output)
 
     @property
+    def adding_pes(self) -> int:
+        """Neighbours that share one adder of the ring, which is in the last of them."""
+        return 1
+
+    @property
+    def add_cycles(self) -> int:
+        """From a sum's arrival at that adder to its leaving the PE."""
+        return latency.add(self.output.type)
+
+    @cached_property
+    def ring_adders(self) -> int:
+        """The cycles from the first adder of a ring to its end."""
+        return (self.ring_pes - self.adding_pes) * self.axes[self.output.along].hop + self.add_cycles
+
+    @property
     def store_latency(self) -> int:
-        return latency.store(self.ring_depth, self.ring_pes * latency.add(self.output.type))
+        return latency.store(self.ring_depth, self.ring_adders)
 
     @property
     def ring_latency(self) -> int:
-        return self.ring_pes * latency.add(self.output.type) + self.store_latency
+        return self.ring_adders + self.store_latency
+
+    @cached_property
+    def block_level(self) -> int | None:
+        """The digit that counts through a block, if that takes several steps. It is the last of the reduction."""
+        return self.reduction_levels[-1] if self.block_loop and self.width(self.block_loop) < BLOCK else None
 
     @property
     def accumulators(self) -> int:
@@ -188,18 +218,45 @@ class Mapping(ABC):
             return replace(self.output, movement=Movement.RESIDENT, window=self.pass_level, depth=self.group_size)
         return replace(self.output, movement=Movement.PASSED)
 
+    @cached_property
+    def factors(self) -> tuple[Flow, ...]:
+        """The operands as the grid carries them, after the input stage."""
+
+        def carried(flow: Flow) -> ElementType:
+            if isinstance(flow.type, BlockType):
+                return decoded(flow.type) if self.block_loop else F32
+            return integer(flow.type.bits + 1) if flow.name in self.zero_points else flow.type.unpacked
+
+        return tuple(flow if (x := carried(flow)) is flow.type else replace(flow, type=x) for flow in self.operands)
+
+    @cached_property
+    def input_cycles(self) -> int:
+        """The input stage's latency."""
+        blocks = [decoded(flow.type) for flow in self.operands if isinstance(flow.type, BlockType)]
+        dequantised = 0 if self.block_loop or not blocks else latency.scale((blocks[0],), 1)
+        return bool(blocks or self.zero_points) * latency.DECODE + dequantised
+
     @property
     def inputs(self) -> tuple[Flow, ...]:
-        """What enters the grid."""
+        """What a token may take a beat of. A zero point comes with its operand."""
         return (*self.operands, self.initial) if self.initial else self.operands
+
+    @property
+    def grid_inputs(self) -> tuple[Flow, ...]:
+        return (*self.factors, self.initial) if self.initial else self.factors
+
+    @cached_property
+    def stage_operands(self) -> dict[str, Flow]:
+        roles = {"bias": self.bias, "scale": self.scale, "zero_point": self.output_zero_point}
+        return {role: flow for role, flow in roles.items() if flow}
 
     @cached_property
     def stage_inputs(self) -> tuple[Flow, ...]:
-        return tuple(flow for flow in (self.bias, self.scale) if flow)
+        return tuple(self.stage_operands.values())
 
     @property
     def input_ports(self) -> tuple[Flow, ...]:
-        return (*self.inputs, *self.stage_inputs)
+        return (*self.inputs, *self.stage_inputs, *self.zero_points.values())
 
     @cached_property
     def output_ports(self) -> tuple[Flow, ...]:
@@ -217,19 +274,40 @@ class Mapping(ABC):
         return self.output.type if exact else F32
 
     @cached_property
-    def stage_times(self) -> latency.StageTimes:
-        return latency.output_stage(
-            self.output.type,
-            self.working_type,
-            self.output_port.type,
-            bias=self.bias.type if self.bias else None,
-            scale=self.scale.type if self.scale else None,
-            relu=bool(self.output_stage and self.output_stage.relu),
-        )
+    def stage_steps(self) -> tuple[Step, ...]:
+        types = {role: flow.type for role, flow in self.stage_operands.items()}
+        return finishing_steps(self.output_stage, self.output.type, types) if self.output_stage else ()
+
+    @cached_property
+    def operand_times(self) -> dict[str, int]:
+        return operand_times(self.stage_steps, {role: flow.type for role, flow in self.stage_operands.items()})
+
+    @property
+    def stage_lanes(self) -> int:
+        return -(-self.output.lanes * self.output.words // self.turns)
+
+    @property
+    def stage_lead(self) -> int:
+        """The cycles by which the stage has its operands before it starts on their sums."""
+        return self.grid_transit if self.turns == 1 else -min(0, *self.operand_times.values())
+
+    @cached_property
+    def stage_cycles(self) -> int:
+        """From a beat of sums to the finished one. A shared stage has a queue before it, and picks each turn's sums."""
+        shared = latency.OUTPUT_FIFO + self.turns + self.stage_lead if self.turns > 1 else 0
+        return shared + sum(step.cycles for step in self.stage_steps)
+
+    @property
+    def queue_depth(self) -> int:
+        """The beats of sums that can wait for the output: for a shared stage, all that a group releases."""
+        if self.turns == 1:
+            return latency.credit_fifo_depth(self.transit)
+        burst = self.group_size * (self.chain(self.output) if self.drains else 1)
+        return latency.credit_fifo_depth(self.grid_transit + burst - burst // self.turns)
 
     @cached_property
     def residents(self) -> tuple[Flow, ...]:
-        return tuple(flow for flow in self.inputs if flow.movement is Movement.RESIDENT)
+        return tuple(flow for flow in self.grid_inputs if flow.movement is Movement.RESIDENT)
 
     @cached_property
     def hazards(self) -> tuple[Hazard, ...]:
@@ -249,28 +327,32 @@ class Mapping(ABC):
     @cached_property
     def grid_transit(self) -> int:
         """From the issue of a token to the exit of its results from the grid."""
-        return latency.ENTRY + self.skew + self.exit_stage
+        return self.input_cycles + latency.ENTRY + self.skew + self.exit_stage
 
     @property
     def transit(self) -> int:
         """From the issue of a token to the arrival of its result at the output FIFO."""
-        return self.grid_transit + (self.stage_times.result if self.output_stage else 0)
+        return self.grid_transit + self.stage_cycles
 
     @property
     def reduction_order(self) -> tuple[SumDigit, ...]:
         """The order in which terms join a sum, outermost first."""
         levels = [SumDigit(d.loop, d.weight, d.extent) for d in self.digits if self.reduces(d.loop)]
-        levels += [
-            SumDigit(axis.loop, self.pitch(axis), axis.pes)
-            for axis in self.axes
-            if axis.loop and self.reduces(axis.loop) and axis.pes > 1
-        ]
+        levels += [SumDigit(x.loop, self.pitch(x), x.pes) for x in self.axes if x.loop and self.reduces(x.loop)]
+        lanes = [SumDigit(self.simd.loop, 1, self.tree_terms)] if self.simd.loop else []
+        if self.simd.loop == self.block_loop:
+            levels, lanes = levels + lanes, []
+        # A block's products are one term.
+        levels = [_in_blocks(x) if x.loop == self.block_loop else x for x in levels]
         order: list[SumDigit] = []
-        for level in levels:
+        for level in (x for x in levels if x.count != 1):
             if order and order[-1].loop == level.loop:
                 outer = order.pop().count
                 level = SumDigit(level.loop, level.step, outer and level.count and outer * level.count)
             order.append(level)
-        if self.simd.loop and self.tree_terms > 1:
-            order.append(SumDigit(self.simd.loop, 1, self.tree_terms, tree=True))
-        return tuple(order)
+        return (*order, *(replace(x, tree=True) for x in lanes if x.count != 1))
+
+
+def _in_blocks(level: SumDigit) -> SumDigit:
+    step = max(level.step, BLOCK)
+    return SumDigit(level.loop, step, level.count and max(level.count * level.step // step, 1))

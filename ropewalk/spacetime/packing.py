@@ -11,9 +11,13 @@ _MOST_BITS = 8
 
 def paired(kernel: Kernel, space: Table[str, int], simd: Simd) -> tuple[Table[str, int], Simd]:
     """A grid as wide as this one whose PEs have lanes in pairs. Without SIMD, two neighbours become one PE."""
-    factors = kernel.statement.factors
-    if len(factors) > 2 or any(kernel.types[x.tensor].bits > _MOST_BITS for x in factors):
-        raise InputError("spacetime.pack: only a product of two integers of 8 bits or fewer is packed; leave pack out")
+    factors = kernel.offset_factors
+    bits = [kernel.types[x.tensor].bits + (x.tensor in kernel.zero_points) for x in factors]
+    if len(factors) > 2 or max(bits) > _MOST_BITS or kernel.types[kernel.output.tensor].is_float:
+        wider = ", and a zero point adds one" * bool(kernel.zero_points)
+        raise InputError(
+            f"spacetime.pack: only a product of two integers of 8 bits or fewer is packed{wider}; leave pack out"
+        )
     sharing = [loop for loop in kernel.parallel_loops if sum(x.uses(loop) for x in factors) == 1]
     remedy = f"one of {', '.join(sharing)}" if sharing else "a parallel loop that one factor ignores, and there is none"
     if simd.loop:

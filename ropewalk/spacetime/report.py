@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ropewalk.nest.kernel import Kernel
+from ropewalk.nest.overflow import bits_needed, longest_safe_sum, sum_length
 from ropewalk.spacetime.auto import Finalist
 from ropewalk.spacetime.cycles import binding_hazard, predict
 from ropewalk.spacetime.dependence import presets
@@ -32,11 +33,30 @@ def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, An
         **({"output": output_stage(mapping)} if mapping.output_stage else {}),
         "macs": mapping.macs,
         **({"accumulators": mapping.accumulators} if kernel.is_sum else details(kernel, mapping)),
+        **overflow(kernel),
         "cycles": prediction.cycles,
         "cycles_spent": asdict(prediction),
         "utilization": kernel.iterations / (mapping.macs * prediction.cycles),
         "bottleneck": bottleneck(kernel, mapping),
     }
+
+
+def overflow(kernel: Kernel) -> dict[str, int]:
+    """For a sum of integers."""
+    if not kernel.is_sum or (accumulator := kernel.types[kernel.output.tensor]).is_float:
+        return {}
+    needed, safe = bits_needed(kernel), longest_safe_sum(kernel)
+    return {"accumulator_bits": accumulator.bits, "accumulator_bits_needed": needed, "longest_safe_sum": safe}
+
+
+def overflow_warning(kernel: Kernel) -> str | None:
+    if not (found := overflow(kernel)) or found["longest_safe_sum"] >= sum_length(kernel):
+        return None
+    result = kernel.output.tensor
+    return (
+        f"kernel.types.{result}: a sum of {sum_length(kernel):,} terms can overflow {kernel.types[result]}, which is "
+        f"sure to hold {found['longest_safe_sum']:,}; at these bounds it needs {found['accumulator_bits_needed']} bits"
+    )
 
 
 def _legal(kernel: Kernel) -> dict[str, Mapping]:
@@ -71,12 +91,15 @@ def output_stage(mapping: Mapping) -> dict[str, Any]:
     formula = f"sum + {stage.bias}" if stage.bias else "sum"
     if stage.scale:
         formula = f"({formula}) * {stage.scale}" if stage.bias else f"sum * {stage.scale}"
+    if stage.shift:
+        formula = f"({formula}) / 2^{stage.shift}" if stage.bias else f"sum / 2^{stage.shift}"
+    formula = f"relu({formula})" if stage.relu else formula
     return {
-        "formula": f"relu({formula})" if stage.relu else formula,
+        "formula": f"round({formula}) + {stage.zero_point}" if stage.zero_point else formula,
         "works_in": mapping.working_type.name,
         "type": stage.type.name,
-        "lanes": mapping.output.lanes * mapping.output.words,
-        "cycles": mapping.stage_times.result,
+        "lanes": mapping.stage_lanes,
+        "cycles": mapping.stage_cycles,
     }
 
 

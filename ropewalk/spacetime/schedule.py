@@ -1,11 +1,14 @@
 """Builds the `Mapping` of a kernel under one complete choice of grid, tiles and order."""
 
 from collections.abc import Mapping as Table
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import gcd, lcm
 
+from ropewalk.dtypes import BLOCK
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.block_mapping import BlockMapping, add_cycles, along_blocks, block_hop
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.packing import paired
@@ -15,7 +18,10 @@ from ropewalk.spacetime.sum_mapping import SumMapping
 
 @dataclass(frozen=True)
 class Schedule:
-    """A loop missing from `latency` has 1; from `tile`, the least tile. `order` names every loop."""
+    """A loop missing from `latency` has 1; from `tile`, the least tile. `order` names every loop.
+
+    `granules` are the kernel's.
+    """
 
     space: Table[str, int]
     order: tuple[str, ...]
@@ -23,12 +29,17 @@ class Schedule:
     latency: Table[str, int] = field(default_factory=dict)
     tile: Table[str, int] = field(default_factory=dict)
     pack: bool = False
+    granules: Table[str, int] = field(default_factory=dict)
 
     def width(self, loop: str) -> int:
         return self.space.get(loop, 1) * (self.simd.lanes if self.simd.loop == loop else 1)
 
-    def least_tile(self, loop: str) -> int:
+    def span(self, loop: str) -> int:
+        """The values of a loop that one group covers."""
         return self.width(loop) * self.latency.get(loop, 1)
+
+    def least_tile(self, loop: str) -> int:
+        return lcm(self.span(loop), self.granules.get(loop, 1))
 
     def tile_of(self, loop: str) -> int:
         return self.tile.get(loop, self.least_tile(loop))
@@ -37,50 +48,71 @@ class Schedule:
 def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
     if not kernel.is_sum:
         return place(kernel, schedule.space)
-    hop = latency.add(kernel.types[kernel.output.tensor])
-    space, simd = paired(kernel, schedule.space, schedule.simd) if schedule.pack else (schedule.space, schedule.simd)
-    axes = [Axis(loop, pes, 1 if kernel.output.uses(loop) else hop) for loop, pes in space.items()]
+    if kernel.granules:
+        schedule = replace(schedule, granules=kernel.granules)
+    (space, simd), blocks = (schedule.space, schedule.simd), kernel.block_loop
+    if schedule.pack:
+        space, simd = paired(kernel, space, simd)
+    hops = dict.fromkeys(kernel.reduction_loops, latency.add(kernel.types[kernel.output.tensor]))
+    if blocks:
+        space, simd = along_blocks(blocks, space, simd)
+        hops = dict.fromkeys(hops, add_cycles(blocks, simd)) | {blocks: block_hop(blocks, space.get(blocks, 1), simd)}
+    axes = [Axis(loop, pes, hops.get(loop, 1)) for loop, pes in space.items()]
     grid = (axes[0], axes[1] if len(axes) > 1 else Axis(None, 1))
     digits = _digits(kernel, schedule)
 
-    def flow(name: str, access: Access, *, with_output: bool = False) -> Flow:
-        movement, along = _movement(kernel.output if with_output else access, grid, schedule, is_output=with_output)
-        across = grid[1 - along]
-        used = [level for level, digit in enumerate(digits) if access.uses(digit.loop)]
+    def flow(name: str, access: Access, like: Access | None = None) -> Flow:
+        """It has the lanes of `like`, which is a factor with its zero point; or else it goes with the output."""
+        movement, along = _movement(like or kernel.output, grid, schedule, is_output=like is None)
+        across, uses, element = grid[1 - along], (like or access).uses, kernel.port_type(access.tensor)
+        used = [level for level, digit in enumerate(digits) if uses(digit.loop)]
         return Flow(
             name,
             access,
-            kernel.types[access.tensor],
+            element,
             movement,
             along,
-            lanes=across.pes if access.uses(across.loop) else 1,
-            words=simd.lanes if access.uses(simd.loop) else 1,
+            lanes=across.pes if uses(across.loop) else 1,
+            words=simd.lanes if uses(simd.loop) else 1,
             window=used[-1] + 1 if movement is Movement.RESIDENT else 0,
+            group=gcd(simd.lanes, BLOCK) if element.scale_bits and _only_last(access, simd.loop) else 1,
         )
 
-    names = iter(stream_names((*kernel.statement.factors, *kernel.stage_accesses), kernel.types))
-    factors = tuple(flow(next(names), access) for access in kernel.statement.factors)
-    operands = (kernel.stage.bias, kernel.stage.scale) if kernel.stage else (None, None)
-    bias, scale = (flow(next(names), access, with_output=True) if access else None for access in operands)
-    return SumMapping(
+    offset = [kernel.zero_points[x.tensor] for x in kernel.statement.factors if x.tensor in kernel.zero_points]
+    names = iter(stream_names((*kernel.statement.factors, *kernel.stage_accesses, *offset), kernel.types))
+    pairs = zip(kernel.statement.factors, kernel.offset_factors, strict=True)
+    factors = [(flow(next(names), access, like), like) for access, like in pairs]
+    operands = {role: flow(next(names), x) for role, x in (kernel.stage.operands if kernel.stage else {}).items()}
+    return (BlockMapping if blocks else SumMapping)(
         loops=tuple(kernel.loops),
         statements=kernel.statements,
         axes=grid,
         simd=simd,
         digits=digits,
-        operands=factors,
-        outputs=(flow(kernel.output.tensor, kernel.output, with_output=True),),
+        operands=tuple(x for x, _ in factors),
+        outputs=(flow(kernel.output.tensor, kernel.output),),
         reductions=kernel.reduction_loops,
         accumulate=kernel.accumulate,
         output_stage=kernel.stage,
-        bias=bias,
-        scale=scale,
+        bias=operands.get("bias"),
+        scale=operands.get("scale"),
+        output_zero_point=operands.get("zero_point"),
+        zero_points={
+            x.name: flow(next(names), kernel.zero_points[x.access.tensor], like)
+            for x, like in factors
+            if x.access.tensor in kernel.zero_points
+        },
+        block_loop=blocks,
         packed=schedule.pack,
     )
 
 
 def resident_factors(kernel: Kernel, space: Table[str, int]) -> list[Access]:
-    return [f for f in kernel.statement.factors if len(space) == 2 and all(map(f.uses, space))]
+    return [f for f in kernel.offset_factors if len(space) == 2 and all(map(f.uses, space))]
+
+
+def _only_last(access: Access, loop: str | None) -> bool:
+    return access.uses(loop) and not Access(access.tensor, access.subscripts[:-1]).uses(loop)
 
 
 def _movement(access: Access, grid: tuple[Axis, Axis], schedule: Schedule, *, is_output: bool) -> tuple[Movement, int]:
@@ -99,10 +131,18 @@ def _movement(access: Access, grid: tuple[Axis, Axis], schedule: Schedule, *, is
 def _digits(kernel: Kernel, schedule: Schedule) -> tuple[Digit, ...]:
     loops = sorted(schedule.order, key=lambda loop: not kernel.output.uses(loop))
     tiles = [Digit(loop, schedule.tile_of(loop)) for loop in loops]
-    inner = [Digit(x, schedule.least_tile(x), schedule.tile_of(x) // schedule.least_tile(x)) for x in loops]
-    inner += [Digit(loop, schedule.width(loop), schedule.latency.get(loop, 1)) for loop in loops]
+    blocks = kernel.block_loop
+    steps = {x: schedule.least_tile(x) if x == blocks else schedule.span(x) for x in loops}
+    inner = [Digit(x, step, schedule.tile_of(x) // step) for x, step in steps.items()]
+    inner += [Digit(x, schedule.width(x), schedule.latency.get(x, 1)) for x in loops if kernel.output.uses(x)]
 
     # What a resident input ignores goes innermost, so that one load serves as many steps as it can.
     residents = resident_factors(kernel, schedule.space)
     inner.sort(key=lambda digit: sum(not access.uses(digit.loop) for access in residents))
+    if blocks:
+        # A block is finished before any other term of its sum is begun.
+        summing = (
+            n for n, x in enumerate(inner) if x.loop in kernel.reduction_loops and (x.extent != 1 or x.loop == blocks)
+        )
+        inner.insert(max(summing) + 1, Digit(blocks, schedule.width(blocks), steps[blocks] // schedule.width(blocks)))
     return (*tiles, *(digit for digit in inner if digit.extent != 1))

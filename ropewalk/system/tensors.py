@@ -10,13 +10,11 @@ import numpy as np
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.base.limits import NAME
-from ropewalk.dtypes import ElementType, element_type
+from ropewalk.dtypes import UINT8, ElementType, element_type
 from ropewalk.isa.source import quoted
 
 # Tensors start at multiples of the widest bus word, and a word that is in neither lies between two.
 ALIGNMENT = 64
-# For position ids alone.
-_WIDE_INTEGERS = ("uint32", "int64", "uint64")
 _DECLARATION = re.compile(r"(\S+)\s+(\S+)\s+([0-9]{1,9}(?:\s*x\s*[0-9]{1,9})*)(?:\s+below\s+([0-9]{1,9}))?", re.I)
 
 
@@ -27,7 +25,10 @@ def padded(size: int) -> int:
 
 @dataclass(frozen=True)
 class Declared:
-    """Dense and row-major, `offset` bytes from the base. Seeded values of an input stay `below`, if that is given."""
+    """Dense and row-major, `offset` bytes from the base. Seeded values of an input stay `below`, if that is given.
+
+    `shape` is numpy's, so of a packed type its last size counts bytes.
+    """
 
     name: str
     type: str
@@ -37,12 +38,17 @@ class Declared:
     below: int | None = None
 
     @property
-    def element(self) -> ElementType | None:
-        return None if self.type in _WIDE_INTEGERS else element_type(self.type)
+    def element(self) -> ElementType:
+        return element_type(self.type)
+
+    @property
+    def held(self) -> ElementType:
+        """The type of what numpy holds."""
+        return UINT8 if self.element.is_packed else self.element
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.element.storage if self.element else np.dtype(self.type)
+        return self.element.storage
 
     @property
     def bytes(self) -> int:
@@ -51,7 +57,7 @@ class Declared:
     def __str__(self) -> str:
         below = "" if self.below is None else f" below {self.below}"
         role = "INPUT" if self.is_input else "OUTPUT"
-        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.shape))}{below}"
+        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.element.value_shape(self.shape)))}{below}"
 
 
 class Layout(dict[str, Declared]):
@@ -71,12 +77,15 @@ class Layout(dict[str, Declared]):
         limits.check_tensor(name, shape)
         limits.check("the number of tensors", len(self) + 1, limits.PROGRAM_TENSORS)
         try:
-            type = type.lower() if is_input and type.lower() in _WIDE_INTEGERS else element_type(type).name
+            element = element_type(type)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
-        tensor = Declared(name, type, shape, self.bytes, is_input, below)
-        if below is not None and (tensor.dtype.kind not in "iu" or not 0 < below - 1 <= np.iinfo(tensor.dtype).max):
-            raise InputError(f"{name}: below {below} does not suit {type}; it is for integers, from 2 to their range")
+        tensor = Declared(name, element.name, element.stored_shape(shape), self.bytes, is_input, below)
+        is_whole = tensor.dtype.kind in "iu" and not element.is_packed
+        if below is not None and not (is_whole and 0 < below - 1 <= np.iinfo(tensor.dtype).max):
+            raise InputError(
+                f"{name}: below {below} does not suit {element}; it is for integers, from 2 to their range"
+            )
         limits.check("the number of bytes in the tensors", tensor.offset + tensor.bytes, limits.PROGRAM_TENSOR_BYTES)
         self[name] = tensor
         return tensor

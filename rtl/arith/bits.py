@@ -1,6 +1,13 @@
-"""Combinational pieces of the floating-point datapaths."""
+"""Combinational pieces of the datapaths."""
 
 from amaranth import Cat, Const, Mux, Value
+
+from ropewalk.dtypes import ElementType
+
+
+def typed(bits: Value, element: ElementType) -> Value:
+    """An integer's bits, as a number."""
+    return bits.as_signed() if element.signed else bits
 
 
 def add_with_carry(a: Value, b: Value, carry: Value | int) -> Value:

@@ -1,4 +1,4 @@
-"""Taking an IEEE 754 value apart, and rounding one back together.
+"""Taking a float apart, and rounding one back together.
 
 On the way to rounding, an exponent is a `base`: the biased exponent less one, and 0 for a subnormal.
 The significand's top bit then adds the missing one, so subnormals need no case of their own.
@@ -10,6 +10,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from ropewalk.dtypes import ElementType
+from ropewalk.dtypes.formats import Specials
 from ropewalk.rtl.arith.bits import shift_right_sticky
 
 # What overrides a computed magnitude. `nan` wins over `infinite`, which wins over `zero`.
@@ -36,16 +37,26 @@ class Unpacked:
         self.significand = Cat(fraction, self.normal)
         self.exponent = Cat(field[0] | ~self.normal, field[1:])
         self.zero = ~self.normal & ~fraction.any()
-        self.not_finite = field.all()
+        reserved = {Specials.IEEE: field.all(), Specials.ONE_NAN: bits[:-1].all(), Specials.NONE: Const(0)}
+        self.not_finite = reserved[element.specials]
         self.nan = self.not_finite & fraction.any()
 
 
 def pack(element: ElementType, flags: data.View, base: Value, significand: Value, guard: Value, sticky: Value) -> Value:
-    """Rounds to nearest even. A carry out of the fraction raises the exponent, at the top to infinity."""
+    """Rounds to nearest even. A carry out of the fraction raises the exponent, at the top to infinity.
+
+    A format that saturates has its largest number for that.
+    """
     fraction_bits, top = element.precision - 1, (1 << element.exponent_bits) - 1
     fraction, hidden = significand[:-1], significand[-1]
     up = guard & (sticky | fraction[0])
     rounded = Cat(fraction, base[: element.exponent_bits]) + Cat(up, Const(0, fraction_bits - 1), hidden)
+    if element.saturates:
+        beyond = flags.infinite | (
+            ~flags.zero & ((rounded > element.largest_bits) | base[element.exponent_bits :].any())
+        )
+        magnitude = Mux(beyond, element.largest_bits, Mux(flags.zero, 0, rounded[: element.bits - 1]))
+        return Cat(magnitude | flags.nan.replicate(len(magnitude)), flags.sign)
     saturated = base[1 : element.exponent_bits].all() & (base[0] | hidden)
     overflow = ~flags.zero & (saturated | base[element.exponent_bits :].any())
     not_finite = flags.nan | flags.infinite | overflow

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.dtypes import ElementType
-from ropewalk.rtl.arith.bits import add_with_carry, leading_zeros
+from ropewalk.rtl.arith.bits import add_with_carry, leading_zeros, typed
 from ropewalk.rtl.arith.ecp5 import registered_product
 from ropewalk.rtl.arith.ieee import Rounder, Unpacked, special
 from ropewalk.rtl.pipeline import Pipeline
@@ -41,8 +41,7 @@ class Multiplier(wiring.Component):
 
     def _integers(self) -> list[Value]:
         """Both are masked, so that neither's register can be merged with a neighbouring PE's, far from the DSP."""
-        masked = ((Mux(self.live, self.a, 0), self.a_type), (Mux(self.live, self.b, 0), self.b_type))
-        return [value.as_signed() if element.signed else value for value, element in masked]
+        return [typed(Mux(self.live, self.a, 0), self.a_type), typed(Mux(self.live, self.b, 0), self.b_type)]
 
     def _integer(self, pipeline: Pipeline) -> Value:
         s = pipeline.cut(**dict(zip("ab", self._integers(), strict=True)))
@@ -93,9 +92,9 @@ class Multiplier(wiring.Component):
 
 
 def _limbs(value: Value) -> list[Value]:
-    if len(value) <= latency.DSP_BITS:
+    if len(value) <= _LIMB + value.shape().signed:
         return [value]
-    return [value[:_LIMB], value[_LIMB:].as_signed() if value.shape().signed else value[_LIMB:]]
+    return [value[:_LIMB], *_limbs(value[_LIMB:].as_signed() if value.shape().signed else value[_LIMB:])]
 
 
 def _resized(value: Value, bits: int) -> Value:

@@ -1,10 +1,11 @@
 """Two products from one multiplier."""
 
-from amaranth import Cat, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Module, Mux, Shape, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.dtypes import ElementType
+from ropewalk.rtl.arith.bits import typed
 from ropewalk.rtl.pipeline import Pipeline
 from ropewalk.spacetime import latency
 
@@ -24,7 +25,7 @@ class PackedMultiplier(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         pipeline = Pipeline(m)
-        a, b0, b1 = _typed(self.a, self.a_type), _typed(self.b0, self.b_type), _typed(self.b1, self.b_type)
+        a, b0, b1 = typed(self.a, self.a_type), typed(self.b0, self.b_type), typed(self.b1, self.b_type)
         each = Shape(len(a) + len(b0), signed=self.a_type.signed or self.b_type.signed)
         s = pipeline.cut(a=Mux(self.live, a, 0), pair=b1.shift_left(each.width) + b0)
 
@@ -36,7 +37,3 @@ class PackedMultiplier(wiring.Component):
             low, high = Cat(low[:-1], ~low[-1]).as_signed(), high.as_signed()
         m.d.comb += [self.o0.eq(low), self.o1.eq(high)]
         return m
-
-
-def _typed(bits: Value, element: ElementType) -> Value:
-    return bits.as_signed() if element.signed else bits

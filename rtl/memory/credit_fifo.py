@@ -6,20 +6,17 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.spacetime import latency
-
 
 class CreditFifo(wiring.Component):
     """A FIFO whose places are reserved ahead, so that a write never has to wait.
 
     Pulse `reserve`, only while `has_room`, once for each word that will later arrive on `i`. A word leaves
-    two cycles after its write. If words take `transit` cycles to arrive and `o` is always ready, there is
-    always room.
+    two cycles after its write. `depth` is a power of two; `latency.credit_fifo_depth` gives one that always has
+    room while `o` is ready.
     """
 
-    def __init__(self, shape: ShapeLike, *, transit: int) -> None:
-        self.width = Shape.cast(shape).width
-        self.depth = latency.credit_fifo_depth(transit)
+    def __init__(self, shape: ShapeLike, *, depth: int) -> None:
+        self.width, self.depth = Shape.cast(shape).width, depth
         super().__init__(
             {
                 "reserve": In(1),

@@ -1,6 +1,8 @@
 """The array's top: a command and streams in, streams out."""
 
-from amaranth import Cat, Module, Value
+from typing import Any
+
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -10,10 +12,13 @@ from ropewalk.rtl.memory.credit_fifo import CreditFifo
 from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, named
 from ropewalk.rtl.systolic.grid import Grid
+from ropewalk.rtl.systolic.input_stage import InputStage, choices_layout
 from ropewalk.rtl.systolic.odometer import Odometer
 from ropewalk.rtl.systolic.output_stage import OutputLanes
 from ropewalk.rtl.systolic.pacer import Pacer
 from ropewalk.rtl.systolic.token import token_layout
+from ropewalk.spacetime import latency
+from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.mapping import Mapping
 
 
@@ -32,44 +37,64 @@ class ArrayCore(wiring.Component):
                 "s_axis_cmd": In(beat(data.ArrayLayout(FIELD_BITS, len(mapping.loops)))),
                 **{f"s_axis_{flow.name}": In(beat(flow.lanes * flow.lane_bits)) for flow in mapping.input_ports},
                 **{f"m_axis_{flow.name}": Out(beat(flow.lanes * flow.lane_bits)) for flow in mapping.output_ports},
+                **({"choices": In(choices)} if (choices := choices_layout(mapping)).size else {}),
             }
         )
 
+    def _port(self, flow: Flow) -> Any:
+        return getattr(self, f"s_axis_{flow.name}")
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mapping, tokens = self.mapping, self._tokens(m)
-        inputs = [getattr(self, f"s_axis_{flow.name}") for flow in mapping.inputs]
-        operands = [getattr(self, f"s_axis_{flow.name}") for flow in mapping.stage_inputs]
-        outputs = [getattr(self, f"m_axis_{flow.name}") for flow in mapping.outputs]
-        fifos = [CreditFifo(port.payload.shape(), transit=mapping.transit) for port in outputs]
-        m.submodules.grid = grid = Grid(mapping)
+        mapping, tokens, is_shared = self.mapping, self._tokens(m), self.mapping.turns > 1
+        inputs = [[self._port(x) for x in (flow, mapping.zero_points.get(flow.name)) if x] for flow in mapping.inputs]
+        # Unless they queue for a shared stage, the sums must never have to wait for its operands.
+        operands = [self._port(flow) for flow in mapping.stage_inputs if not is_shared]
+        transit, queued = (
+            (mapping.grid_transit, mapping.outputs) if is_shared else (mapping.transit, mapping.output_ports)
+        )
+        fifos = [CreditFifo(_payload(flow), depth=mapping.queue_depth) for flow in queued]
 
         token = tokens.o.payload
-        starved = (token.takes & ~Cat(port.valid for port in inputs)).any()
-        # Bias and scale are taken with the credit, so that the sums never have to wait for them.
+        starved = (token.takes & ~Cat(Cat(port.valid for port in ports).all() for ports in inputs)).any()
         can_yield = Cat(*(fifo.has_room for fifo in fifos), *(port.valid for port in operands)).all()
         issue = named(m, tokens.o.valid & ~starved & (can_yield | ~token.yields), "issue")
         yields = named(m, issue & token.yields, "yields")
         m.d.comb += [tokens.o.ready.eq(issue), *(port.ready.eq(yields) for port in operands)]
-        for n, (flow, port) in enumerate(zip(mapping.inputs, inputs, strict=True)):
-            m.d.comb += [port.ready.eq(issue & token.takes[n]), grid.beats[flow.name].eq(port.payload.data)]
+        m.d.comb += [port.ready.eq(issue & token.takes[n]) for n, ports in enumerate(inputs) for port in ports]
 
-        # A gap keeps the token's addresses and loses its actions.
-        m.d.comb += grid.token.eq(token)
-        with m.If(~issue):
-            actions = [grid.token.compute, grid.token.first, grid.token.release, grid.token.drain.active]
-            for flow in mapping.residents:
-                actions += [grid.token.residents[flow.name].load.active, grid.token.residents[flow.name].swap]
-            m.d.comb += Cat(actions).eq(0)
-
-        valid = delay(m, yields, mapping.transit, "yielded", reset=True)
-        last = delay(m, token.final, mapping.transit, "final")
-        for n, (fifo, port, results) in enumerate(zip(fifos, outputs, self._finished(m, grid), strict=True)):
-            m.submodules[f"results{n or ''}"] = fifo
+        grid = self._grid(m, token, issue)
+        results = [grid.o[flow.name] for flow in mapping.outputs]
+        if mapping.output_stage and not is_shared:
+            results = [self._finished(m, grid.o).o]
+        valid, last = delay(m, yields, transit, "yielded", reset=True), delay(m, token.final, transit, "final")
+        for n, (fifo, flow, result) in enumerate(zip(fifos, queued, results, strict=True)):
+            m.submodules["sums" if is_shared else f"results{n or ''}"] = fifo
             m.d.comb += [fifo.reserve.eq(yields), fifo.i.valid.eq(valid)]
-            m.d.comb += [fifo.i.payload.data.eq(results), fifo.i.payload.last.eq(last)]
-            wiring.connect(m, fifo.o, wiring.flipped(port))
+            m.d.comb += [fifo.i.payload.data.eq(result), fifo.i.payload.last.eq(last)]
+            leaving = self._in_turns(m, fifo.o) if is_shared else fifo.o
+            wiring.connect(m, leaving, wiring.flipped(getattr(self, f"m_axis_{flow.name}")))
         return m
+
+    def _grid(self, m: Module, token: data.View, issue: Value) -> Grid:
+        mapping = self.mapping
+        m.submodules.grid = grid = Grid(mapping)
+        # A gap keeps the token's addresses and loses its actions.
+        issued = named(m, token, "issued")
+        with m.If(~issue):
+            actions = [issued.compute, issued.first, issued.opens, issued.release, issued.drain.active]
+            for flow in mapping.residents:
+                actions += [issued.residents[flow.name].load.active, issued.residents[flow.name].swap]
+            m.d.comb += Cat(actions).eq(0)
+        m.d.comb += grid.token.eq(delay(m, issued, mapping.input_cycles, "token"))
+
+        beats = grid.beats
+        if mapping.input_cycles:
+            m.submodules.input_stage = stage = InputStage(mapping)
+            m.d.comb += [grid.beats.eq(stage.o), stage.choices.eq(getattr(self, "choices", 0))]
+            beats = stage.i
+        m.d.comb += [beats[name].eq(getattr(self, f"s_axis_{name}").payload.data) for name, _ in beats.shape()]
+        return grid
 
     def _tokens(self, m: Module) -> SkidBuffer:
         mapping, command = self.mapping, self.s_axis_cmd
@@ -91,14 +116,32 @@ class ArrayCore(wiring.Component):
         wiring.connect(m, pacer.o, tokens.i)
         return tokens
 
-    def _finished(self, m: Module, grid: Grid) -> list[Value]:
-        """Each output's beat, `mapping.transit` cycles after its token."""
-        mapping = self.mapping
-        if not mapping.output_stage:
-            return [grid.o[flow.name] for flow in mapping.outputs]
-        m.submodules.output_stage = stage = OutputLanes(mapping)
+    def _finished(self, m: Module, sums: Value) -> OutputLanes:
+        m.submodules.output_stage = stage = OutputLanes(self.mapping)
+        m.d.comb += [stage.beats[flow.name].eq(self._port(flow).payload.data) for flow in self.mapping.stage_inputs]
+        m.d.comb += stage.sums.eq(sums)
+        return stage
+
+    def _in_turns(self, m: Module, sums: Any) -> Any:
+        """Takes each beat of `sums` through a shared stage, once it has its operands and a place for its results."""
+        mapping, stage = self.mapping, self._finished(m, sums.payload.data)
+        ports = [sums, *map(self._port, mapping.stage_inputs)]
+        transit = mapping.stage_cycles - latency.OUTPUT_FIFO
+        depth = latency.credit_fifo_depth(transit // mapping.turns)
+        m.submodules.results = fifo = CreditFifo(_payload(mapping.output_port), depth=depth)
+
+        turn = Signal(mapping.turns, init=1)
+        starts = named(m, turn[0] & fifo.has_room & Cat(port.valid for port in ports).all(), "starts")
+        with m.If(starts | ~turn[0]):
+            m.d.sync += turn.eq(turn.rotate_left(1))
+        m.d.comb += [stage.turn.eq(turn), fifo.reserve.eq(starts), *(port.ready.eq(turn[-1]) for port in ports)]
         m.d.comb += [
-            stage.beats[x.name].eq(getattr(self, f"s_axis_{x.name}").payload.data) for x in mapping.stage_inputs
+            fifo.i.valid.eq(delay(m, starts, transit, "finished", reset=True)),
+            fifo.i.payload.data.eq(stage.o),
+            fifo.i.payload.last.eq(delay(m, sums.payload.last, transit, "finished_last")),
         ]
-        m.d.comb += stage.sums.eq(grid.o)
-        return [stage.o]
+        return fifo.o
+
+
+def _payload(flow: Flow) -> data.StructLayout:
+    return beat(flow.lanes * flow.lane_bits).members["payload"].shape

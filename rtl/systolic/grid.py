@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 from amaranth import Module
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.replicate import replicate
 from ropewalk.rtl.systolic.edge import at_edge, skewed
+from ropewalk.rtl.systolic.input_stage import beats_layout
 from ropewalk.rtl.systolic.pe import ProcessingElement
 from ropewalk.rtl.systolic.token import token_layout
-from ropewalk.spacetime import latency
 from ropewalk.spacetime.fabric import Datapath, Position
 from ropewalk.spacetime.mapping import Mapping
 
@@ -19,15 +19,12 @@ from ropewalk.spacetime.mapping import Mapping
 class Grid(wiring.Component):
     """Takes a token and its input beats on every cycle, and never stalls.
 
-    If the token yields, its beat of each output is on `o` exactly `mapping.grid_transit` cycles later.
+    If the token yields, its beat of each output is on `o` a fixed number of cycles later.
     """
 
     def __init__(self, mapping: Mapping) -> None:
         self.mapping, self.fabric = mapping, mapping.fabric
-        inputs, outputs = (
-            data.StructLayout({flow.name: flow.lanes * flow.lane_bits for flow in flows})
-            for flows in (mapping.inputs, mapping.outputs)
-        )
+        inputs, outputs = beats_layout(mapping.grid_inputs), beats_layout(mapping.outputs)
         super().__init__({"token": In(token_layout(mapping)), "beats": In(inputs), "o": Out(outputs)})
 
     def elaborate(self, platform: object) -> Module:
@@ -82,6 +79,6 @@ class Grid(wiring.Component):
         mapping = self.mapping
         for flow, (name, stage) in zip(mapping.outputs, self.fabric.exits, strict=True):
             for lane, last in self.fabric.ends(name).items():
-                early = mapping.grid_transit - (latency.ENTRY + mapping.offset(last) + stage)
+                early = mapping.skew + mapping.exit_stage - (mapping.offset(last) + stage)
                 deskewed = skewed(m, mapping, getattr(pes[last], f"{name}_o"), early, f"deskew_{name}_{lane}")
                 m.d.comb += self.o[flow.name].word_select(lane, flow.lane_bits).eq(deskewed)

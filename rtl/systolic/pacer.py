@@ -75,6 +75,8 @@ class Pacer(wiring.Component):
             token.member.eq(point.sums.member),
             token.step.eq(point.sums.step),
         ]
+        if (level := mapping.block_level) is not None:
+            m.d.comb += [token.opens.eq(compute & point.first[level]), token.closes.eq(point.last[level])]
         for n, flow in enumerate(mapping.inputs):
             if flow.movement is Movement.RESIDENT:
                 takes = self._load(m, flow)

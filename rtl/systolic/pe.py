@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.arith.adder import Adder
+from ropewalk.rtl.arith.blocks import DotProduct, Scaler
 from ropewalk.rtl.arith.divider import Divider
 from ropewalk.rtl.arith.ieee import negated
 from ropewalk.rtl.arith.multiplier import Multiplier
@@ -65,8 +66,8 @@ class ProcessingElement(wiring.Component):
                 return Const(bits, width)
             case units.Select():
                 return named(m, Mux(*inputs), name)
-            case units.Word(index, width):
-                return inputs[0].word_select(index, width)
+            case units.Slice(start, width):
+                return inputs[0][start : start + width]
             case units.Negate(element):
                 return named(m, negated(inputs[0]) if element.is_float else (-inputs[0])[: element.bits], name)
         return Cat(inputs)
@@ -89,6 +90,10 @@ def _block(unit: Unit) -> wiring.Component | None:
             return PackedMultiplier(a, b, result) if packed else Multiplier(a, b, result)
         case units.Arithmetic(symbol, result=result):
             return Divider(result) if symbol == "/" else Adder(result)
+        case units.Dot(factors, terms):
+            return DotProduct(factors, terms)
+        case units.Scale(factors, terms):
+            return Scaler(factors, terms)
         case units.Hold(width, steps):
             return Hold(width, steps=steps)
         case units.Resident(width, depth):

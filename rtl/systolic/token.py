@@ -33,6 +33,8 @@ def token_layout(mapping: Mapping) -> data.StructLayout:
             "compute": 1,
             "first": 1,  # a sum starts
             "release": 1,  # a sum is finished
+            "opens": int(mapping.block_level is not None),  # a block's exact sum starts
+            "closes": int(mapping.block_level is not None),  # and is finished
             "live": data.StructLayout({x: range(mapping.width(x) + 1) for x in mapping.masked_loops}),
             "address": range(mapping.ring_depth),
             "member": range(mapping.group_size),  # the accumulator's place in a full group

@@ -1,11 +1,13 @@
 """The affine address generator's outer half: for each tile of a job, the box of each tensor that it touches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.pipeline import Pipeline, delay, one_of
@@ -14,7 +16,7 @@ from ropewalk.rtl.tiles.settings import Settings, weighted_sum
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.flows import Digit
 from ropewalk.spacetime.tiles import timing as tile_timing
-from ropewalk.spacetime.tiles.tiling import Box, TileMemory
+from ropewalk.spacetime.tiles.tiling import Box, Dimension, TileMemory
 
 
 def box_pattern(bus: Bus, memories: tuple[TileMemory, ...]) -> Pattern:
@@ -27,7 +29,7 @@ def box_pattern(bus: Bus, memories: tuple[TileMemory, ...]) -> Pattern:
 
 def inside_layout(memory: TileMemory) -> data.StructLayout:
     """The coordinates of a box that lie in the tensor: none, or on each side those from `skip` to `last`."""
-    sides = {f"{end}{n}": range(extent) for n, extent in enumerate(memory.extents) for end in ("skip", "last")}
+    sides = {f"{end}{n}": range(extent) for n, extent in enumerate(memory.element_extents) for end in ("skip", "last")}
     return data.StructLayout({"none": 1, **sides})
 
 
@@ -87,7 +89,7 @@ class Boxes(wiring.Component):
     def _box(self, m: Module, walk: Walk, number: int, half: Value) -> Value:
         """A full tile's box, cut to the tensor. The tile holds still while these stages settle."""
         memory, constants, inside = self.memories[number], self._constants[number], self.inside[self._names[number]]
-        box, size, name = Signal.like(self.o.payload, name=f"box{number}"), memory.element_bytes, memory.flow.name
+        box, name = Signal.like(self.o.payload, name=f"box{number}"), memory.flow.name
         bits = len(box.run.address)
         corner = delay(
             m, (constants.corner + walk.follow(f"{name}_moved", bits, constants.steps))[:bits], 1, f"{name}_corner"
@@ -96,7 +98,7 @@ class Boxes(wiring.Component):
         outside = []
         for n in range(len(memory.pitches)):
             pipeline, (first, steps, most, extent) = Pipeline(m), constants.sides[n]
-            shape = signed(max(len(most), len(first), memory.extents[n].bit_length()) + 2)
+            shape = signed(max(len(most), len(first), memory.element_extents[n].bit_length()) + 2)
             low = Signal(shape, name=f"{name}_low{n}")
             m.d.comb += low.eq(first + walk.follow(f"{name}_side{n}_", shape, steps))
             s = pipeline.cut(low=low)
@@ -112,21 +114,27 @@ class Boxes(wiring.Component):
         m.d.comb += inside.none.eq(Cat(outside).any() & memory.padded)
 
         # A box outside the tensor fetches one element that nothing reads, so that it ends like any other.
-        run, inner = box.run, len(memory.pitches) - 1
-        m.d.comb += [run.address.eq(self.settings.address(memory)), run.length.eq(size), run.tag.memory.eq(number)]
+        run, inner, of_size = box.run, len(memory.pitches) - 1, partial(self.settings.of_size, memory)
+        m.d.comb += [
+            run.address.eq(self.settings.address(memory)),
+            run.length.eq(of_size(int)),
+            run.tag.memory.eq(number),
+        ]
         m.d.comb += run.tag.place.eq(Mux(half, memory.half, 0))
         for n, pitch in enumerate(memory.pitches):
-            side = self._axis(box, memory, n)
+            side, within = self._axis(box, memory, n), exact_log2(memory.boxes[0].dimensions[n].granule)
+            skip, last = inside[f"skip{n}"][within:], inside[f"last{n}"][within:]
             m.d.comb += [side.stride.eq(constants.strides[n]), side.pitch.eq(pitch)]
             with m.If(~inside.none & ~(constants.dense & (n == inner))):
-                m.d.comb += [side.skip.eq(inside[f"skip{n}"]), side.last.eq(inside[f"last{n}"])]
-        skip, last = inside[f"skip{inner}"], inside[f"last{inner}"]
-        length = weighted_sum([(last, size), (skip, -size)], size)[: memory.row_bytes.bit_length()]
+                m.d.comb += [side.skip.eq(skip), side.last.eq(last)]
+        length = of_size(lambda size: weighted_sum([(last, size), (skip, -size)], size))[
+            : memory.row_bytes.bit_length()
+        ]
         with m.If(~inside.none):
             m.d.comb += run.address.eq(corner)
             with m.If(constants.dense):
                 m.d.comb += [
-                    run.address.eq(corner + weighted_sum([(skip, size)])),
+                    run.address.eq(corner + of_size(lambda size: weighted_sum([(skip, size)]))),
                     run.length.eq(length),
                     run.tag.place.eq(Mux(half, memory.half, 0) + skip),
                 ]
@@ -144,9 +152,9 @@ class Boxes(wiring.Component):
         *strides, _ = (settings.side_stride(memory, n) for n in range(len(memory.pitches)))
         stride, is_short = strides[side][: len(length)], strides[side][len(length) :] == 0
         ragged = Cat(x[:offset] for x, extent in zip(strides, memory.extents, strict=False) if extent > 1)
-        pitch = memory.pitches[side] * memory.element_bytes
+        pitch = settings.of_size(memory, lambda size: memory.pitches[side] * size)
         unpadded = settings.derive(f"{name}_unpadded", is_short & (strides[side] == pitch))
-        in_words = settings.derive(f"{name}_in_words", is_short & (ragged == 0))
+        in_words = settings.derive(f"{name}_in_words", Const(0) if memory.in_blocks else is_short & (ragged == 0))
 
         skip, last = inside[f"skip{side}"], inside[f"last{side}"]
         further = (last - skip)[: len(last)]
@@ -165,16 +173,19 @@ class _Constants:
     def __init__(self, memory: TileMemory, digits: Sequence[Digit], settings: Settings) -> None:
         name, sides = memory.flow.name, range(len(memory.pitches))
 
+        def in_cells(box: Box, elements: Callable[[Dimension], int]) -> list[tuple[Value, int]]:
+            return [(self.strides[n], elements(side) // side.granule) for n, side in enumerate(box.dimensions)]
+
         def step(digit: Digit) -> Signal:
             return settings.distance(
                 memory,
                 f"{digit.loop}_step",
-                lambda box: [(self.strides[n], box.dimensions[n].factor(digit.loop) * digit.weight) for n in sides],
+                lambda box: in_cells(box, lambda side: side.factor(digit.loop) * digit.weight),
             )
 
         def corner(box: Box) -> list[tuple[Value, int]]:
             terms = [(settings.stride(memory, axis), offset) for axis, offset in enumerate(box.origin)]
-            return [(settings.address(memory), 1), *terms, *((self.strides[n], box.dimensions[n].low) for n in sides)]
+            return [(settings.address(memory), 1), *terms, *in_cells(box, lambda side: side.low)]
 
         def side(n: int) -> tuple[Value, dict[int, Value], Value, Value]:
             """Its first tile's least index, that index's steps, the greatest index in the tensor, and its extent."""
@@ -193,7 +204,7 @@ class _Constants:
         self.strides = [settings.side_stride(memory, n) for n in sides]
         self.steps: dict[int, Value] = {n: step(x) for n, x in enumerate(digits) if memory.flow.access.uses(x.loop)}
         self.corner = settings.distance(memory, "first_corner", corner)
-        self.dense = settings.derive(f"{name}_dense", self.strides[-1] == memory.element_bytes)
+        self.dense = settings.derive(f"{name}_dense", self.strides[-1] == settings.of_size(memory, int))
         self.sides = [side(n) for n in sides]
         self.starts_outside = [
             any(x.low < 0 or any(k < 0 for _, k in x.index.terms) for x in (box.dimensions[n] for box in memory.boxes))

@@ -1,6 +1,8 @@
 """Double-buffered tile memories. One side moves bus words, and the other the core's beats."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from collections.abc import Callable
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -9,9 +11,10 @@ from ropewalk.rtl.axis import beat
 from ropewalk.rtl.bus.signatures import slot_layout
 from ropewalk.rtl.memory.banks import READ_STAGES, WRITE_STAGES, Banks
 from ropewalk.rtl.memory.skid import SkidBuffer
-from ropewalk.rtl.pipeline import delay, held, named, one_of
+from ropewalk.rtl.pipeline import delay, held, named, one_of, selected
 from ropewalk.rtl.tiles.boxes import inside_layout
 from ropewalk.rtl.tiles.settings import Settings
+from ropewalk.rtl.tiles.unpacker import BlockUnpacker
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.streams import beat_digits
 from ropewalk.spacetime.tiles.tiling import SLICES_AHEAD, TileMemory
@@ -21,16 +24,16 @@ class _Buffer(wiring.Component):
     """`ready` while a half awaits its bus transfer; `grant` gives that half to one."""
 
     def __init__(self, memory: TileMemory, settings: Settings, members: dict[str, wiring.Member]) -> None:
-        self.memory, self.settings = memory, settings
-        self.per_word = settings.tiling.bus.bytes // memory.element_bytes
+        self.memory, self.settings, self.per_word = memory, settings, memory.per_word
         super().__init__({"start": In(1), "ready": Out(1), "grant": In(1), **members})
 
     def _banks(self, m: Module, *, is_input: bool) -> Banks:
         memory = self.memory
         words = [range(self.per_word)] * len(memory.boxes)
-        lanes = [[memory.address(lane) for lane in box.lanes] for box in memory.boxes]
+        most = max(len(box.cells) for box in memory.boxes)
+        lanes = [[memory.address(cell) for cell in (box.cells * most)[:most]] for box in memory.boxes]
         writes, reads = (words, lanes) if is_input else (lanes, words)
-        banks = Banks(memory.flow.type.bits, banks=memory.banks, rows=memory.rows, writes=writes, reads=reads)
+        banks = Banks(memory.flow.type.cell_bits, banks=memory.banks, rows=memory.rows, writes=writes, reads=reads)
         m.submodules.banks = banks
         m.d.comb += banks.variant.eq(self.settings.variant)
         return banks
@@ -57,11 +60,14 @@ class _Buffer(wiring.Component):
         return (first + walk.follow(name, bits, {n: one_of(variant, x) for n, x in pitches.items() if any(x)}))[:bits]
 
     def _beat_place(self, walk: Walk, half: Value, bits: int) -> Value:
-        return (Mux(half, self.memory.half, 0) + self._projected(walk, "place", self.memory.pitches, bits))[:bits]
+        """In elements, so that of a packed type the low bits are the place in the cell."""
+        size = self.memory.flow.type.per_cell
+        pitches, bits = (*(size * pitch for pitch in self.memory.pitches[:-1]), 1), bits + exact_log2(size)
+        return (Mux(half, size * self.memory.half, 0) + self._projected(walk, "place", pitches, bits))[:bits]
 
     def _word_place(self, m: Module, slot: data.View, moves: Value, bits: int) -> Value:
         """Where a bus word's first element would lie, a cycle later. It may be one from before the run."""
-        before = slot.offset[exact_log2(self.memory.element_bytes) :]
+        before = slot.offset[exact_log2(self.memory.cell_bytes) :]
         place = Signal(bits, reset_less=True)
         with m.If(moves):
             step = self._word_step(m, slot, bits)
@@ -74,7 +80,7 @@ class _Buffer(wiring.Component):
         if memory.row_side is None or memory.row_bytes < bus.bytes:
             return self.per_word
         stride = self.settings.side_stride(memory, memory.row_side)[: memory.row_bytes.bit_length()]
-        gap = memory.pitches[memory.row_side] - stride[exact_log2(memory.element_bytes) :]
+        gap = memory.pitches[memory.row_side] - stride[exact_log2(memory.cell_bytes) :]
         jump = self.settings.derive(f"{memory.flow.name}_jump", gap + self.per_word, bits)
         words = stride[bus.offset_bits :]
         left = Signal(len(words), name="words_left", reset_less=True)
@@ -91,41 +97,77 @@ class InputBuffer(_Buffer):
             "i": In(stream.Signature(word, always_ready=True)),
             "o": Out(beat(memory.flow.lanes * memory.flow.lane_bits)),
         }
-        super().__init__(memory, settings, members)
+        # An element outside the tensor is 0, unless it has a zero point, which the engine then puts in its place.
+        marks = memory.padded and memory.flow.name in settings.tiling.mapping.zero_points
+        super().__init__(memory, settings, members | {"outside": Out(marks * memory.flow.lanes * memory.flow.words)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        memory, size, slot = self.memory, self.memory.element_bytes, self.i.payload.slot
-        banks = self._banks(m, is_input=True)
-        bits = len(banks.read_address)
-        elements = Cat(self.i.payload.data[8 * size * n :][: memory.flow.type.bits] for n in range(self.per_word))
-        m.d.comb += [
-            banks.write_address.eq(self._word_place(m, slot, self.i.valid, bits)),
-            banks.write.eq(delay(m, Mux(self.i.valid, slot.keep[::size], 0), 1, "kept")),
-            banks.i.eq(delay(m, elements, 1, "word")),
-        ]
+        memory, slot, banks = self.memory, self.i.payload.slot, self._banks(m, is_input=True)
+        self._fill(m, banks)
         # The first read of a box follows its last write by the stages that come before the RAM.
-        filled = self.i.valid & slot.last & slot.tag.closes
+        filled = delay(m, self.i.valid & slot.last & slot.tag.closes, memory.in_blocks, "filled", reset=True)
 
         walk, ends_box, half = self._beats(m)
-        m.submodules.beats = beats = SkidBuffer(self.o.payload.shape())
+        m.submodules.beats = beats = SkidBuffer(len(self.o.payload.data) + len(self.outside))
         advance = beats.i.ready
         whole = _halves(m, "whole", 0, gained=filled, used=walk.moves & ends_box)
         emptied = advance & held(m, walk.moves & ends_box, advance, 2, "emptying", reset=True)
-        elements = list(banks.o)
+        place = held(m, self._beat_place(walk, half, len(banks.read_address)), advance, 1, "beat_place")
+        phase = place[: -len(banks.read_address)]
+        elements, scales = self._picked(list(banks.o), held(m, phase, advance, READ_STAGES, "phase"))
+        outside = Const(0, 0)
         if memory.padded:
             within = held(m, self._within(m, walk, half, advance), advance, READ_STAGES, "within")
             elements = [Mux(real, element, 0) for real, element in zip(within, elements, strict=True)]
+            scales = [Mux(within[n * memory.flow.group], scale, 0) for n, scale in enumerate(scales)]
+            outside = ~within[: len(self.outside)]
         m.d.comb += [
             self.ready.eq(_halves(m, "free", 2, gained=emptied, used=self.grant)),
             walk.ready.eq(advance & (whole | self._slice_arrived(m, walk, half, whole, filled))),
             banks.advance.eq(advance),
-            banks.read_address.eq(held(m, self._beat_place(walk, half, bits), advance, 1, "beat_place")),
+            banks.read_address.eq(place[len(phase) :]),
             beats.i.valid.eq(held(m, walk.moves, advance, 1 + READ_STAGES, "reading", reset=True)),
-            beats.i.payload.data.eq(Cat(elements)),
+            beats.i.payload.eq(Cat(elements, scales, outside)),
+            Cat(self.o.payload.data, self.outside).eq(beats.o.payload),
+            self.o.valid.eq(beats.o.valid),
+            beats.o.ready.eq(self.o.ready),
         ]
-        wiring.connect(m, beats.o, wiring.flipped(self.o))
         return m
+
+    def _fill(self, m: Module, banks: Banks) -> None:
+        memory, word, bits = self.memory, self.i.payload, len(banks.write_address)
+        if memory.in_blocks:
+            m.submodules.unpacker = unpacker = BlockUnpacker(memory, word.shape(), bits)
+            wiring.connect(m, wiring.flipped(self.i), unpacker.i)
+            m.d.comb += unpacker.choice.eq(self.settings.choice(memory))
+            place, write, cells = unpacker.place, unpacker.write, unpacker.o
+        else:
+            size, place = memory.cell_bytes, self._word_place(m, word.slot, self.i.valid, bits)
+            write = delay(m, Mux(self.i.valid, word.slot.keep[::size], 0), 1, "kept")
+            cells = Cat(word.data[8 * size * n :][: memory.flow.type.cell_bits] for n in range(self.per_word))
+            cells = delay(m, cells, 1, "word")
+        m.d.comb += [banks.write_address.eq(place), banks.write.eq(write), banks.i.eq(cells)]
+
+    def _picked(self, cells: list[Value], phase: Value) -> tuple[list[Value], list[Value]]:
+        """A beat's elements and scales, from the cells that it touches."""
+        flow, boxes = self.memory.flow, self.memory.boxes
+        if not flow.type.is_packed:
+            return cells, []
+
+        def part(lane: int, bits: Callable[[Value, int], Value]) -> Value:
+            values = []
+            for box in boxes:
+                found = (box.find(box.lanes[lane], start) for start in box.phases)
+                choices = [bits(cells[box.cells.index(cell)], place) for cell, place in found]
+                values.append(selected(phase[exact_log2(box.phases.step) :], choices))
+            return one_of(self.settings.variant, values)
+
+        count, scale_bits = flow.lanes * flow.words, flow.type.scale_bits
+        elements = [part(n, lambda cell, place: cell.word_select(place, flow.type.bits)) for n in range(count)]
+        return elements, [
+            part(n, lambda cell, _: cell[-scale_bits:]) for n in range(0, count, flow.group) if scale_bits
+        ]
 
     def _slice_arrived(self, m: Module, walk: Walk, half: Value, whole: Value, filled: Value) -> Value | int:
         """Whether the beat can be read from a box that is not yet whole. All places before a run's have arrived."""
@@ -134,7 +176,8 @@ class InputBuffer(_Buffer):
             return 0
         pitch = walk.digits[level].weight * memory.pitches[0]
         arriving = Signal(range(2 * memory.half))
-        with m.If(self.i.valid):
+        place = delay(m, place, memory.in_blocks, "run_place")
+        with m.If(delay(m, self.i.valid, memory.in_blocks, "arrived", reset=True)):
             m.d.sync += arriving.eq(Mux(filled, 0, place))
         reading = walk.follow("slice", len(arriving), {level: pitch})
         needed = reading + Mux(half, memory.half + SLICES_AHEAD * pitch, SLICES_AHEAD * pitch)
@@ -152,7 +195,7 @@ class InputBuffer(_Buffer):
         inside = data.View(self.inside.shape(), held(m, Mux(half, kept[1], kept[0]), advance, 1, "inside"))
 
         within = [~inside.none] * len(memory.boxes[0].lanes)
-        for side, extent in enumerate(memory.extents):
+        for side, extent in enumerate(memory.element_extents):
             weights = tuple(int(n == side) for n in range(len(memory.extents)))
             first = self._projected(walk, f"side{side}_", weights, (extent - 1).bit_length())
             first = held(m, first, advance, 1, f"coordinate{side}")
@@ -180,7 +223,7 @@ class OutputBuffer(_Buffer):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        element, size, slot = self.memory.flow.type, self.memory.element_bytes, self.slots.payload
+        element, size, slot = self.memory.flow.type, self.memory.cell_bytes, self.slots.payload
         banks = self._banks(m, is_input=False)
         bits = len(banks.read_address)
         m.submodules.words = words = SkidBuffer(self.o.payload.shape())
@@ -202,7 +245,7 @@ class OutputBuffer(_Buffer):
 
         # Bytes outside the run go out as 0, not as whatever the tile holds there.
         kept = held(m, slot.keep[::size], advance, 1 + READ_STAGES, "kept")
-        widened = (Cat(x, x[-1].replicate(8 * size - element.bits)) for x in banks.o)
+        widened = (Cat(x, (x[-1] & element.signed).replicate(8 * size - element.bits)) for x in banks.o)
         m.d.comb += [
             self.slots.ready.eq(advance),
             banks.advance.eq(advance),

@@ -40,7 +40,7 @@ class ArrayEngine(Engine):
         return m
 
     def _fetch(self, m: Module, core: ArrayCore) -> None:
-        tiling = self.tiling
+        tiling, zero_points = self.tiling, self.tiling.mapping.zero_points
         tiles = tiling.mapping.digits[: len(tiling.mapping.loops)]
         m.submodules.read_boxes = boxes = Boxes(tiling.inputs, tiles, self._settings)
         m.submodules.inputs = reader = TensorReader(boxes.pattern)
@@ -51,7 +51,16 @@ class ArrayEngine(Engine):
         for n, memory in enumerate(tiling.inputs):
             buffer = InputBuffer(memory, self._settings, words.payload.shape())
             m.submodules[f"in_{memory.flow.name}"] = buffer
-            wiring.connect(m, buffer.o, getattr(core, f"s_axis_{memory.flow.name}"))
+            port = getattr(core, f"s_axis_{memory.flow.name}")
+            wiring.connect(m, buffer.o, port)
+            for lane, outside in enumerate(buffer.outside):
+                zero_point, bits = getattr(core, f"s_axis_{zero_points[memory.flow.name].name}"), memory.flow.type.bits
+                with m.If(outside):
+                    m.d.comb += port.payload.data.word_select(lane, bits).eq(
+                        zero_point.payload.data.word_select(lane, bits)
+                    )
+            if memory.flow.type.options[1:]:
+                m.d.comb += core.choices[memory.flow.name].eq(self._settings.choice(memory))
             m.d.comb += [
                 buffer.start.eq(self.start),
                 boxes.ready[n].eq(buffer.ready),

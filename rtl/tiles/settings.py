@@ -5,8 +5,10 @@ from functools import cache
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
+from amaranth.utils import exact_log2
 
 from ropewalk.base import limits
+from ropewalk.dtypes import BlockType
 from ropewalk.hardware.status import Status
 from ropewalk.nest.statements import Affine
 from ropewalk.rtl.control.engine import Span
@@ -42,6 +44,11 @@ class Settings:
             for values in tiling.variants
         )
         self.variant = self.derive("variant", Cat(matches))
+        self._choices = {
+            memory.flow.access.tensor: self.derive(f"{memory.flow.name}_choice", self._matches(memory))
+            for memory in tiling.checked
+            if memory.flow.type.options[1:]
+        }
         self.side_stride = cache(self._side_stride)
         self.spans = [self._span(memory) for memory in tiling.checked]
 
@@ -53,6 +60,18 @@ class Settings:
     def of_box(self, memory: TileMemory, value: Callable[[Box], Value | int]) -> Value:
         """The value for the job's variant."""
         return one_of(self.variant, [value(box) for box in memory.boxes])
+
+    def _matches(self, memory: TileMemory) -> Value:
+        code = self.job[f"{memory.flow.access.tensor}_type"]
+        return Cat(code == x.code for x in memory.flow.type.options if isinstance(x, BlockType))
+
+    def choice(self, memory: TileMemory) -> Value:
+        """The job's type, one-hot."""
+        return self._choices.get(memory.flow.access.tensor, Const(1))
+
+    def of_size(self, memory: TileMemory, value: Callable[[int], Value | int]) -> Value:
+        """The value for the bytes that a cell has in this job."""
+        return one_of(self.choice(memory), [value(x.cell_bytes) for x in memory.flow.type.options])
 
     def bounds(self, loops: Sequence[str]) -> Value:
         return Cat(self.job[f"{loop}_bound"] for loop in loops)
@@ -91,7 +110,8 @@ class Settings:
             for subscript in box.access.subscripts
             if not memory.padded and any(factor < 0 for _, factor in subscript.terms)
         ]
-        return Mux(self.variant.any(), Mux(Cat(below).any(), Status.BAD_TENSOR_SHAPE, 0), Status.BAD_PARAM)
+        refusal = Mux(self.variant.any(), Mux(Cat(below).any(), Status.BAD_TENSOR_SHAPE, 0), Status.BAD_PARAM)
+        return Mux(Cat(x.any() for x in self._choices.values()).all(), refusal, Status.BAD_TENSOR_DTYPE)
 
     def _end(self, index: Affine, sign: int) -> Value:
         return weighted_sum(((self._lasts[loop], n) for loop, n in index.terms if n * sign > 0), index.offset)
@@ -100,5 +120,9 @@ class Settings:
         def axis(n: int) -> tuple[Value, Value]:
             return self.last_index(memory, n, lambda box: box.access.subscripts[n]), self.stride(memory, n)
 
-        axes = [axis(n) for n in range(len(memory.flow.access.subscripts))]
-        return Span(self.address(memory), memory.element_bytes, axes)
+        *axes, (last, stride) = (axis(n) for n in range(len(memory.flow.access.subscripts)))
+        axes.append((last.shift_right(exact_log2(memory.flow.type.per_cell)), stride))
+        if memory.in_blocks:
+            # A block may lie anywhere, so its bytes are one more axis.
+            return Span(self.address(memory), 1, [*axes, (self.of_size(memory, lambda size: size - 1), Const(1))])
+        return Span(self.address(memory), memory.cell_bytes, axes)

@@ -24,7 +24,7 @@ def assert_refused(outcome, *phrases):
         ("gemm", "kernel.loops.i=2.5", "kernel.loops.i: expected a valid integer"),
         ("gemm", "kernel.loops.i=true", "kernel.loops.i: expected a valid integer"),
         ("gemm", "kernel.loops.i=1e12", "past the limit of 16,777,215"),
-        ("gemm", "kernel.types.A=int7", 'kernel.types.A: no type named "int7"'),
+        ("gemm", "kernel.types.A=int1", 'kernel.types.A: no type named "int1"'),
         ("gemm", "kernel.types.A=f16", "all integers or all floats"),
         ("gemm", "kernel.types={A: int8, C: int32}", "B has no type"),
         ("gemm", "kernel.body=C[i, j] += A[i, k] * C[k, j]", "both the output and a factor"),

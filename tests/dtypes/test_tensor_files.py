@@ -123,3 +123,15 @@ def test_the_name_that_safetensors_reserves_is_refused(cli):
     assert outcome.status == 2
     assert "y.safetensors: the format reserves the name __metadata__; rename" in outcome.err
     assert not Path("y.safetensors").exists()
+
+
+@pytest.mark.parametrize(("name", "values"), [("fp8_e4m3", [448, -(2**-9)]), ("fp8_e5m2", [np.inf, -(2**-16)])])
+def test_fp8_loads_unchanged_and_goes_through_npz_as_float32(name, values, cli):
+    x = np.array([values], ropewalk.dtypes.element_type(name).storage)
+    safetensors.numpy.save_file({"first": np.ones(3), "A": x, "B": x.T.copy()}, "in.safetensors")
+    types = ["--set", f"kernel.types={{A: {name}, B: {name}, C: f32}}", "--output", "out.npz"]
+    for source, saved in (("in.safetensors", "in.npz"), ("in.npz", "again.safetensors")):
+        said = cli("model", "gemm", *types, "--input", source, "--save-input", saved)
+        assert said.status == 0 and "changed" not in said.err
+    assert (np.load("in.npz")["A"].dtype, np.load("in.npz")["A"].tolist()) == (np.float32, [values])
+    assert ropewalk.load_tensors("again.safetensors")["A"].tobytes() == x.tobytes()

@@ -9,7 +9,8 @@ from amaranth import Cat, Module
 from amaranth.lib import wiring
 from amaranth.sim import Simulator as AmaranthSimulator
 
-from ropewalk.dtypes import BF16, F16, F32, INT4, INT16, INT32, UINT8, UINT16
+from ropewalk.dtypes import BF16, F16, F32, INT4, INT16, INT32, UINT8, UINT16, integer
+from ropewalk.dtypes.elements import FP8_E4M3, FP8_E5M2
 from ropewalk.flow.verilog import verilog_file
 from ropewalk.models.rounding import round_to
 from ropewalk.rtl.arith.adder import Adder
@@ -19,12 +20,15 @@ from ropewalk.rtl.arith.narrower import Narrower
 from ropewalk.sim.scoreboard import compare
 from ropewalk.sim.simulators import Simulator, build
 
-RANDOM_PAIRS = 30_000
+# As many as there are pairs of fp8.
+RANDOM_PAIRS = 1 << 16
+FP8 = (FP8_E4M3, FP8_E5M2)
 PRODUCTS = [(F16, F16, F16), (BF16, BF16, BF16), (F32, F32, F32), (F16, F16, F32), (BF16, BF16, F32)]
 PRODUCTS += [(F16, BF16, F32), (F32, F16, F32), (F32, F32, F16), (BF16, F32, BF16), (F16, F16, BF16)]
+PRODUCTS += [*product(FP8, FP8, (F16, BF16, F32)), (FP8_E4M3, BF16, F32), (F16, FP8_E5M2, F16)]
 CASES = [("multiply", *types) for types in PRODUCTS]
 CASES += [(operation, element, element, element) for operation in ("add", "divide") for element in (F16, BF16, F32)]
-CASES += [("narrow", F32, F32, element) for element in (F16, BF16)]
+CASES += [("narrow", F32, F32, element) for element in (F16, BF16, *FP8)]
 
 
 def unit(operation, a, b, result):
@@ -88,6 +92,8 @@ def operands(rng, operation, a_type, b_type, result):
         b = with_exponent(b, b_type, a_exponent - edge)
     else:
         a = with_exponent(a, a_type, edge + a_type.bias)
+    if a_type in FP8 and b_type in FP8:
+        a, b = np.divmod(np.arange(RANDOM_PAIRS), 256)
     directed = np.array(list(product(corners(a_type), corners(b_type))))
     return np.concatenate([directed[:, 0], a]), np.concatenate([directed[:, 1], b])
 
@@ -115,7 +121,11 @@ def test_float_unit_rounds_correctly(outcomes, case):
     assert compare("o", result, result.from_bits(found[: len(a)]), wanted).examples == ()
 
 
-@pytest.mark.parametrize("types", [(INT32, INT32), (INT32, UINT16), (UINT8, INT4), (UINT16, INT16)], ids=str)
+@pytest.mark.parametrize(
+    "types",
+    [(INT32, INT32), (integer(64), integer(18, signed=False)), (INT32, UINT16), (UINT8, INT4), (UINT16, INT16)],
+    ids=str,
+)
 def test_integer_multiplier_wraps_at_the_extremes_in_amaranths_own_simulator(types):
     multiplier = Multiplier(*types, INT32)
 

@@ -8,7 +8,8 @@ import pytest
 from amaranth import Module
 from amaranth.lib import wiring
 
-from ropewalk.dtypes import BF16, F16, F32, INT4, INT8, INT16, INT32, TYPES, UINT8, UINT16
+from ropewalk.dtypes import BF16, F16, F32, INT4, INT8, INT16, INT32, UINT8, UINT16, integer
+from ropewalk.dtypes.elements import FP8_E4M3, FP8_E5M2
 from ropewalk.flow.verilog import verilog_file
 from ropewalk.models.output_stage import finish
 from ropewalk.nest.kernel import OutputStage
@@ -18,8 +19,10 @@ from ropewalk.sim.simulators import Simulator, build
 from ropewalk.spacetime import latency
 
 OPERANDS = 3000
-INTEGERS = [element for element in TYPES.values() if not element.is_float]
-CASES = [(source, F32) for source in (*INTEGERS, F16, BF16)] + [(F32, result) for result in INTEGERS]
+INTEGERS = [INT4, INT8, UINT8, INT16, UINT16, INT32, integer(2), integer(27, signed=False)]
+CASES = [(source, F32) for source in (*INTEGERS, F16, BF16, FP8_E4M3, FP8_E5M2)] + [
+    (F32, result) for result in INTEGERS
+]
 CASES += [
     (INT32, INT8),
     (INT32, UINT16),

@@ -111,10 +111,33 @@ def test_explain_tells_of_the_stage_and_the_resolved_config_keeps_it(cli, tmp_pa
         ("kernel.output.scale=cmd[j]", "names the command port"),
         ("kernel.output.scale=s[j - 1]", "kernel.output: s[j - 1] reads index -1"),
         ("kernel.output.gelu=true", "the keys here are bias, scale, relu, type"),
-        ("kernel.output.type=int7", 'kernel.output.type: no type named "int7"'),
+        ("kernel.output.type=int65", 'kernel.output.type: no type named "int65"'),
     ],
 )
 def test_a_bad_stage_is_refused(override, cause):
     with pytest.raises(InputError) as refusal:
         ropewalk.load_design("layer_int8", [override])
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("spacetime", "depth"),
+    [({"space": {"i": 2, "j": 9}}, 40), ({"space": {"j": 3, "k": 2}, "simd": {"j": 3}}, 2)],
+    ids=["drained", "summed"],
+)
+def test_on_memory_the_stage_has_only_the_lanes_that_the_bus_can_drain(spacetime, depth, tmp_path):
+    design = array(
+        spacetime, {"i": 9, "j": 20, "k": depth}, types=INT8 | {"b": "int32"}, bus={"width": 32}, output=LAYER
+    )
+    assert (design.output.elements, design.explain()["output"]["lanes"]) == (9, 3)
+    jobs = seeded_jobs(design, 2)
+    check(design, jobs)
+    check(design, jobs, stall=0.5, reset_at=150)
+    assert lint(design, tmp_path) == ""
+
+
+@pytest.mark.parametrize(("element", "largest"), [("fp8_e4m3", 448), ("fp8_e5m2", 57_344)])
+def test_an_fp8_result_saturates(element, largest):
+    design = array({"space": {"j": 2}}, SMALL, types={"A": element, "B": "f32", "C": "f32"}, output={"type": element})
+    job = design.job({"A": np.ones((1, 1)), "B": np.array([[1e9, -np.inf, np.nan, 1.0625]])})
+    np.testing.assert_array_equal(check(design, [job]).jobs[0].output.astype(float), [[largest, -largest, np.nan, 1]])

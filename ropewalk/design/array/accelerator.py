@@ -9,13 +9,15 @@ import numpy as np
 
 from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob
+from ropewalk.design.array.sizes import with_choices
 from ropewalk.design.array.specification import array_specification
 from ropewalk.design.array.stream import ArrayDesign
 from ropewalk.design.base import Job
 from ropewalk.design.memory import Operand, Places, dense_places
 from ropewalk.design.specification import Specification
 from ropewalk.design.unit import DecodedJob, Unit
-from ropewalk.dtypes import Array, Tensors
+from ropewalk.dtypes import Array, BlockType, Tensors
+from ropewalk.dtypes.elements import BLOCK_TYPES
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.hardware.resources import Resources
 from ropewalk.models.nest import parallel_indices
@@ -36,6 +38,7 @@ class ArrayAccelerator(Unit, ArrayDesign):
         Unit.__init__(self, config)
         ArrayDesign.__init__(self, config)
         self.hardware = self.tiling = self._tiling(self.schedule)
+        self.mapping = self.tiling.mapping
         self.registers = array_registers(self.tiling)
 
     def engine(self) -> Any:
@@ -46,7 +49,8 @@ class ArrayAccelerator(Unit, ArrayDesign):
     def specification(self) -> Specification:
         sized = list(dict.fromkeys(x.flow.access.tensor for x in self.tiling.memories if x.padded))
         core = array_specification(self.kernel, self.mapping, sized)
-        zeros = f" An element of {' or '.join(sized)} outside its shape reads as 0." if sized else ""
+        reads = "adds nothing" if self.kernel.zero_points else "reads as 0"
+        zeros = f" An element of {' or '.join(sized)} outside its shape {reads}." if sized else ""
         cycles = dense_traffic(self.kernel, self.tiling).cycles
         return replace(
             core,
@@ -59,7 +63,7 @@ class ArrayAccelerator(Unit, ArrayDesign):
         report = super().explain(timing)
         report["cycles_spent"]["memory"] = max(report["cycles"] - sum(report["cycles_spent"].values()), 0)
         memories = {
-            x.flow.name: {"box": list(x.extents), "banks": x.banks, "bytes": 2 * x.half * x.flow.type.bits // 8}
+            x.flow.name: {"box": list(x.element_extents), "banks": x.banks, "bytes": x.bits // 8}
             for x in self.tiling.memories
         }
         return report | {"tile_memories": memories, "on_chip_bytes": self.tiling.on_chip_bytes}
@@ -94,9 +98,10 @@ class ArrayAccelerator(Unit, ArrayDesign):
         kernel = _kernel_of(job)
         settings = {f"{loop}_bound": bound for loop, bound in kernel.loops.items()}
         settings |= {f"{name}_value": value for name, value in zip(kernel.strides, kernel.variant, strict=True)}
-        for name, operand in _operands(kernel).items():
+        settings |= {f"{name}_type": x.code for name, x in kernel.types.items() if isinstance(x, BlockType)}
+        for name in _operands(kernel):
             settings[f"{name}_address"] = places[name].address
-            for axis, (size, stride) in enumerate(zip(operand.shape, places[name].strides, strict=True)):
+            for axis, (size, stride) in enumerate(zip(kernel.shape(name), places[name].strides, strict=True)):
                 settings |= {f"{name}_stride{axis}": stride, f"{name}_size{axis}": size}
         return {register.name: settings[register.name] for register in self.registers.job}
 
@@ -108,12 +113,14 @@ class ArrayAccelerator(Unit, ArrayDesign):
             for name, shape in self.kernel.shapes.items()
             if f"{name}_size0" in settings
         }
-        operands = _operands(self._resized(bounds, strides, shapes))
+        codes = {x.code: x.name for x in BLOCK_TYPES}
+        types = {x: codes.get(settings[f"{x}_type"], "of an unknown type") for x in self.kernel.listed}
+        operands = _operands(self._resized(bounds, strides, shapes, types))
         places = {
             name: Place(settings[f"{name}_address"], tuple(settings[f"{name}_stride{n}"] for n in range(len(x.shape))))
             for name, x in operands.items()
         }
-        return DecodedJob(operands, places, {"bounds": bounds, "strides": strides})
+        return DecodedJob(operands, places, {"bounds": bounds, "strides": strides, "types": types, "shapes": shapes})
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         kernel = _kernel_of(job)
@@ -125,8 +132,14 @@ class ArrayAccelerator(Unit, ArrayDesign):
     def _goal(self) -> Goal:
         budget = self.config.spacetime.on_chip_bytes
 
+        # For the widest of each list, so that its order does not change the hardware.
+        widest = {
+            x: max(y, key=lambda block: (block.cell_bytes, block.code)).name for x, y in self.kernel.listed.items()
+        }
+        kernel = with_choices(self.kernel, widest)
+
         def cycles(_: Schedule, tiling: Tiling) -> int:
-            return tiling_cost(self.kernel, tiling, dense_places(_operands(self.kernel)))
+            return tiling_cost(kernel, tiling, dense_places(_operands(kernel)))
 
         def tune(given: Schedule, *, free_latency: bool, free_order: bool) -> Schedule:
             free = {"free_latency": free_latency, "free_order": free_order}
@@ -160,4 +173,4 @@ def _kernel_of(job: Job) -> Kernel:
 
 def _operands(kernel: Kernel) -> dict[str, Operand]:
     types = {name: kernel.types[name] for name in kernel.inputs} | {kernel.output.tensor: kernel.result_type}
-    return {name: Operand(kernel.shape(name), element.storage) for name, element in types.items()}
+    return {name: Operand.of(element, kernel.shape(name)) for name, element in types.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from ropewalk.design.array.stage_values import with_stage_values
 from ropewalk.design.base import Job, Port
 from ropewalk.design.values import random_values
-from ropewalk.dtypes import Array, Tensors
+from ropewalk.dtypes import Array, ElementType, Tensors
 from ropewalk.models import nest, recurrence
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime import streams
@@ -35,7 +35,9 @@ class ArrayJob(Job):
         """The golden model's value of each output."""
         kernel = self.kernel
         if kernel.is_sum:
-            return {kernel.output.tensor: nest.evaluate(kernel, self.inputs, self.mapping.reduction_order)}
+            result, wrapped = nest.evaluate_with_overflow(kernel, self.inputs, self.mapping.reduction_order)
+            self.wrapped = None if self.mapping.output.type.is_float else wrapped
+            return {kernel.output.tensor: result}
         stacked = {name: x.reshape(self.problems, *kernel.shape(name)) for name, x in self.inputs.items()}
         return {name: x.reshape(self.shape(name)) for name, x in recurrence.evaluate(kernel, stacked).items()}
 
@@ -47,6 +49,14 @@ class ArrayJob(Job):
 
     def order(self, port: Port) -> Array:
         return streams.stream_order(self.mapping, self._flow(port), self.kernel, self.problems)
+
+    def type_of(self, port: Port) -> ElementType:
+        return self.kernel.types[port.tensor] if port.tensor in self.kernel.listed else port.type
+
+    def patterns(self, port: Port) -> tuple[Array, Array]:
+        """Without the unused end of a last cell."""
+        codes, scales = super().patterns(port)
+        return codes[..., : self.shape(port.tensor)[-1]], scales[..., : self.shape(port.tensor)[-1]]
 
     def blank_output(self, port: Port) -> Array:
         # A strided output has elements that no iteration writes.

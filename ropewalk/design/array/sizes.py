@@ -7,13 +7,47 @@ from math import prod
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.nest import check_bounds
-from ropewalk.design.values import require
-from ropewalk.dtypes import whole
+from ropewalk.design.values import holds_bytes, require
+from ropewalk.dtypes import Tensors, whole
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Bounds
 from ropewalk.spacetime.dependence import check_uniform, describe
 
 Shape = tuple[int, ...]
+
+
+def shapes_of(
+    kernel: Kernel, tensors: Tensors, bounds: Bounds, strides: Bounds, given: Mapping[str, Shape]
+) -> dict[str, Shape]:
+    """In elements. Bytes leave open how much of a last cell is used: what else is known decides, or else the config."""
+    shapes = {name: tensors[name].shape for name in kernel.inputs}
+    stored = [name for name in shapes if holds_bytes(tensors[name], kernel.types[name])]
+    if stored:
+        batch_of(kernel, shapes)
+        spans = ((x, axis, loop) for x in kernel.accesses for axis, loop in _spanned(kernel, x))
+        known = {loop: shapes[x.tensor][axis] for x, axis, loop in spans if x.tensor in shapes.keys() - stored}
+        expected = _varied(kernel, {**kernel.loops, **known, **bounds}, strides, given)
+    for name in stored:
+        element, size = kernel.types[name], expected.shape(name)[-1]
+        if shapes[name][-1] % element.cell_bytes:
+            raise InputError(
+                f"{name} has {shapes[name][-1]} bytes on its last axis, which are not whole {element} blocks of "
+                f"{element.cell_bytes}; give whole blocks as uint8, or values as float32, which are then quantised"
+            )
+        *outer, room = element.value_shape(shapes[name])
+        shapes[name] = (*outer, size if 0 <= room - size < element.per_cell else room)
+    return shapes
+
+
+def with_choices(kernel: Kernel, types: Mapping[str, str]) -> Kernel:
+    """With the types that a job takes from the config's lists."""
+    chosen = {}
+    for tensor, name in types.items():
+        options = {x.name: x for x in kernel.listed.get(tensor) or filter(None, [kernel.types.get(tensor)])}
+        if name not in options:
+            raise InputError(f"{tensor} cannot be {name} in this design; list that type in kernel.types.{tensor}")
+        chosen[tensor] = options[name]
+    return replace(kernel, types={**kernel.types, **chosen}) if chosen else kernel
 
 
 def batch_of(kernel: Kernel, shapes: Mapping[str, Shape]) -> Shape:
@@ -76,16 +110,7 @@ def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, gi
             most = ", ".join(f"{x}: {n}" for x, n in largest.items())
             raise InputError(f"{loop} would be {bound}, and this array is for up to {{{most}}}; build a larger one")
     loops = {**kernel.loops, **bounds}
-    shapes = {}
-    for tensor, shape in kernel.shapes.items():
-        spanned = dict(x for access in kernel.accesses if access.tensor == tensor for x in _spanned(kernel, access))
-        shapes[tensor] = tuple(loops[spanned[axis]] if axis in spanned else size for axis, size in enumerate(shape))
-    variant = tuple({**dict(zip(kernel.strides, kernel.variant, strict=True)), **strides}.values())
-    if variant not in kernel.variants:
-        raise InputError(f"strides {dict(strides)} are not among the config's; add them to kernel.strides")
-    kernel = replace(
-        kernel, loops=loops, shapes={**shapes, **given}, statements=kernel.variants[variant], variant=variant
-    )
+    kernel = _varied(kernel, loops, strides, given)
     check_bounds(kernel)
     with located(f"with loops of {describe(loops)}, the config is refused"):
         check_uniform(kernel)
@@ -93,13 +118,27 @@ def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, gi
     return kernel
 
 
-def check_for_any_mapping(kernel: Kernel, shapes: Mapping[str, Shape] | None, macs: int | None) -> None:
+def _varied(kernel: Kernel, loops: Bounds, strides: Bounds, given: Mapping[str, Shape]) -> Kernel:
+    shapes = {}
+    for tensor, shape in kernel.shapes.items():
+        spanned = dict(x for access in kernel.accesses if access.tensor == tensor for x in _spanned(kernel, access))
+        shapes[tensor] = tuple(loops[spanned[axis]] if axis in spanned else size for axis, size in enumerate(shape))
+    variant = tuple({**dict(zip(kernel.strides, kernel.variant, strict=True)), **strides}.values())
+    if variant not in kernel.variants:
+        raise InputError(f"strides {dict(strides)} are not among the config's; add them to kernel.strides")
+    return replace(
+        kernel, loops=loops, shapes={**shapes, **given}, statements=kernel.variants[variant], variant=variant
+    )
+
+
+def check_for_any_mapping(kernel: Kernel, tensors: Tensors | None, macs: int | None) -> None:
     """The limits that no mapping can ease, for inputs of these shapes and, with `macs`, for a simulation."""
     # A recurrence needs no search, and is checked with its job.
     if not kernel.is_sum:
         return
-    if shapes is not None:
-        require(shapes, kernel.inputs)
+    if tensors is not None:
+        require(tensors, kernel.inputs)
+        shapes = shapes_of(kernel, tensors, {}, {}, {})
         batch_of(kernel, shapes)
         kernel = resized(kernel, {}, bounds_from(kernel, shapes), {}, {})
     _check_size(kernel)

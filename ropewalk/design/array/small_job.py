@@ -64,5 +64,6 @@ def _bytes(kernel: Kernel) -> int:
     """Enough memory for all its tensors, with a gap before each and after the last."""
     types = {**kernel.types, kernel.output.tensor: kernel.result_type}
     return ALIGNMENT + sum(
-        prod(kernel.shape(x)) * element.storage.itemsize + 2 * ALIGNMENT for x, element in types.items()
+        prod(element.stored_shape(kernel.shape(x))) * element.storage.itemsize + 2 * ALIGNMENT
+        for x, element in types.items()
     )

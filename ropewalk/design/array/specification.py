@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.summary import pairs
+from ropewalk.dtypes import BlockType, ElementType
 from ropewalk.nest.kernel import Kernel, SumDigit
+from ropewalk.nest.overflow import longest_safe_sum
 from ropewalk.nest.statements import NEGATE, Access, Affine, Condition, Expression, Operation, Statement
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.cycles import first_load, predict
@@ -29,7 +31,8 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
         _sum(kernel, mapping) if kernel.is_sum else _recurrence(kernel, mapping),
         tuple(_tensor(kernel, name, sized) for name in names),
         "A lane past a loop's bound, or with no element, is padding: any value will do in an input, and none is "
-        "promised in an output. Send 0 for an element outside its tensor's shape.",
+        "promised in an output. Send 0 for an element outside its tensor's shape"
+        + (", or its zero point if it has one." if kernel.zero_points else "."),
         grid,
         f"A job is {steps} steps, at most one a cycle. A result leaves the core "
         f"{mapping.transit + latency.OUTPUT_FIFO} cycles after the step that releases it.{load}",
@@ -56,18 +59,48 @@ def _bodies(kernel: Kernel) -> dict[tuple[int, ...], tuple[Statement, ...]]:
 def _sum(kernel: Kernel, mapping: Mapping) -> tuple[str, ...]:
     over = f"sum over {', '.join(kernel.reduction_loops)} of " if kernel.reduction_loops else ""
     lines = []
+
+    def factor(access: Access) -> str:
+        return (
+            f"({access} - {kernel.zero_points[access.tensor]})" if access.tensor in kernel.zero_points else str(access)
+        )
+
     for variant, (statement,) in _bodies(kernel).items():
-        total = f"{statement.output} + " * kernel.accumulate + over + " * ".join(map(str, statement.factors))
+        total = f"{statement.output} + " * kernel.accumulate + over + " * ".join(map(factor, statement.factors))
         if kernel.stage and (finished := output_stage(mapping)["formula"]) != "sum":
             total = f"{finished}, where sum = {total}"
         strides = " and ".join(f"{name} = {n}" for name, n in zip(kernel.strides, variant, strict=True))
         lines.append(f"{statement.output} = {total}" + f", if {strides}" * bool(strides))
     accumulator = kernel.types[kernel.output.tensor]
-    types = f"Sums are kept in {accumulator.name}" + ("." if accumulator.is_float else ", and wrap around.")
+    types = f"Sums are kept in {accumulator.name}"
+    types += (
+        "."
+        if accumulator.is_float
+        else f", and wrap around. The longest safe sum has {longest_safe_sum(kernel):,} terms."
+    )
+    if kernel.block_loop:
+        types += " A block's 32 products are summed exactly; that times both scales is rounded once, and is one term."
+    elif any(kernel.types[x.tensor].scale_bits for x in kernel.statement.factors):
+        types += " A block's element times its scale is first rounded to f32."
     if stage := kernel.stage:
         how = "to nearest even" + ("" if stage.type.is_float else ", with saturation")
-        types += f" They are finished in {mapping.working_type.name}, and rounded to {stage.type.name}: {how}."
-    return (*lines, "for " + ", ".join(f"0 <= {loop} < {loop}_bound" for loop in kernel.loops), types)
+        working = "in f32" if mapping.working_type.is_float else "exactly"
+        types += f" They are finished {working}, and rounded to {stage.type.name}: {how}."
+    packed = (x for tensor in kernel.inputs for x in kernel.port_type(tensor).options if x.is_packed)
+    layouts = map(_layout, dict.fromkeys(packed))
+    return (*lines, "for " + ", ".join(f"0 <= {loop} < {loop}_bound" for loop in kernel.loops), types, *layouts)
+
+
+def _layout(element: ElementType) -> str:
+    if not isinstance(element, BlockType):
+        return f"{element} is two neighbours along the last axis to a byte, the first in the low half."
+    value = f"(element - {element.offset})" if element.offset else "element"
+    value += f" / {1 << -element.exponent}" * (element.exponent < 0)
+    nibbles = " Their byte n holds element n low and element n + 16 high." * (element.bits == 4)
+    return (
+        f"{element} is blocks of {element.cell_bytes} bytes along the last axis, whose values are scale * {value}: "
+        f"the scale in {element.scale}, and then {element.per_cell} elements in {element.element}.{nibbles}"
+    )
 
 
 def _recurrence(kernel: Kernel, mapping: Mapping) -> tuple[str, ...]:
@@ -102,7 +135,7 @@ def _tensor(kernel: Kernel, name: str, sized: Collection[str]) -> Tensor:
         shape = tuple(f"{name}_size{n}" if name in sized else _either(map(_reach, x)) for n, x in enumerate(axes))
     written = name in kernel.outputs
     role = " and ".join(["input"] * (name in kernel.inputs) + ["output"] * written)
-    element = kernel.result_type if written and kernel.is_sum else kernel.types[name]
+    element = kernel.result_type if written and kernel.is_sum else kernel.port_type(name)
     return Tensor(name, role, element.name, shape, tuple(_either(x) for x in axes))
 
 

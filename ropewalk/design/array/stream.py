@@ -1,6 +1,7 @@
 """A systolic array on streams."""
 
 import logging
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from math import prod
@@ -10,16 +11,25 @@ from typing import Any
 import numpy as np
 
 from ropewalk.base import limits
-from ropewalk.base.errors import located
+from ropewalk.base.errors import InputError, located
 from ropewalk.config.nest import build_kernel, require_sum
 from ropewalk.config.schema import Config
 from ropewalk.design.array.job import ArrayJob, random_inputs
-from ropewalk.design.array.sizes import Shape, batch_of, bounds_from, check_for_any_mapping, check_shape, resized
+from ropewalk.design.array.sizes import (
+    Shape,
+    batch_of,
+    bounds_from,
+    check_for_any_mapping,
+    check_shape,
+    resized,
+    shapes_of,
+    with_choices,
+)
 from ropewalk.design.array.small_job import small_kernel
 from ropewalk.design.array.specification import array_specification
 from ropewalk.design.base import Design, Job, Port
 from ropewalk.design.specification import Specification
-from ropewalk.design.values import convert, require
+from ropewalk.design.values import convert, holds_bytes, require
 from ropewalk.dtypes import Tensors
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Bounds
@@ -28,7 +38,7 @@ from ropewalk.spacetime.choice import Goal, choose_schedule
 from ropewalk.spacetime.dependence import check_uniform
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.recurrence.place import RecurrenceMapping
-from ropewalk.spacetime.report import report, spacetime_keys, why_chosen
+from ropewalk.spacetime.report import overflow_warning, report, spacetime_keys, why_chosen
 from ropewalk.spacetime.schedule import map_kernel
 
 _log = logging.getLogger(__name__)
@@ -42,7 +52,7 @@ from the low bits. Each starts at 0, and a loop's index is the sum of its counte
 stops at the bound ends as soon as that index would reach the loop's bound.
 
 An element whose index is past a bound is padding: any value will do in an input, and none is promised in the output.
-Send 0 for an element that lies outside its tensor's shape.""",
+Send 0 for an element that lies outside its tensor's shape, and for its scale; or its zero point, if it has one.""",
     ),
     "recurrence": (
         f"The number of problems runs from 1 to {limits.BOUND}. "
@@ -65,6 +75,10 @@ class ArrayDesign(Design):
         self.command_notes, self.order_notes = _NOTES[self.kind]
         if config.interface == "axi":
             require_sum(self.kernel, "so it has only interface: stream")
+        elif listed := next(iter(self.kernel.listed), None):
+            raise InputError(
+                f"kernel.types.{listed}: a job chooses a type by a register; set interface: axi, or give one type"
+            )
         elif config.spacetime.on_chip_bytes:
             _log.warning("ignoring spacetime.on_chip_bytes: this design has streams; for tiles, set interface: axi")
         for loop in self.kernel.reduction_loops:
@@ -96,6 +110,8 @@ class ArrayDesign(Design):
             else section.model_dump(include={"body", "domain"})
         )
         result = self.labels | body | report(self.kernel, self.schedule, self.mapping)
+        if warning := overflow_warning(self.kernel):
+            _log.warning("%s", warning)
         if self.config.spacetime.auto:
             result["why"] = why_chosen(self.kernel, self.config.spacetime.auto.pes, self._finalists)
         return result
@@ -117,25 +133,36 @@ class ArrayDesign(Design):
         assert isinstance(job, ArrayJob)
         return job.results()
 
-    def job(self, tensors: Tensors, bounds: Bounds | None = None, strides: Bounds | None = None) -> ArrayJob:
+    def job(
+        self,
+        tensors: Tensors,
+        bounds: Bounds | None = None,
+        strides: Bounds | None = None,
+        types: Mapping[str, str] | None = None,
+        shapes: Mapping[str, Shape] | None = None,
+    ) -> ArrayJob:
         """A loop that stands alone in a subscript takes its bound from the tensors, unless it is in `bounds`.
 
-        With `bounds`, a tensor's own shape replaces the one in `kernel.shapes`. `strides` chooses among the config's
-        `kernel.strides`; by default each has its first value. With one axis more, a recurrence's inputs hold several
-        problems.
+        With `bounds`, a tensor's own shape replaces the one in `kernel.shapes`; `shapes` gives that for one whose bytes
+        leave it open. `strides` and `types` choose among the config's lists; by default each has its first value. With
+        one axis more, a recurrence's inputs hold several problems.
         """
         require(tensors, self.input_names)
-        shapes = {name: tensors[name].shape for name in self.input_names}
-        batch = batch_of(self.kernel, shapes)
-        found = bounds_from(self.kernel, {name: shape[len(batch) :] for name, shape in shapes.items()})
-        given = {name: shape for name, shape in shapes.items() if name in self.kernel.shapes and bounds}
-        kernel = self._resized({**found, **(bounds or {})}, strides or {}, given)
+        kernel, bounds, strides = with_choices(self.kernel, types or {}), bounds or {}, strides or {}
+        shapes = shapes_of(kernel, tensors, bounds, strides, shapes or {})
+        batch = batch_of(kernel, shapes)
+        found = bounds_from(kernel, {name: shape[len(batch) :] for name, shape in shapes.items()})
+        given = {name: shape for name, shape in shapes.items() if name in kernel.shapes and bounds}
+        kernel = self._resized({**found, **bounds}, strides, given, types)
         for name, shape in shapes.items():
             check_shape(kernel, name, shape, batch)
         job = self._job(kernel, batch)
         for name, shape in shapes.items():
-            read = tensors[name] if shape == job.shape(name) else tensors[name][tuple(map(slice, job.shape(name)))]
-            job.inputs[name] = convert(name, read, kernel.types[name])
+            element, read = kernel.types[name], tensors[name]
+            if shape != job.shape(name):
+                used = element.stored_shape(job.shape(name)) if holds_bytes(read, element) else job.shape(name)
+                read = read[tuple(map(slice, used))]
+            job.inputs[name] = convert(name, read, element)
         return job
 
     def random_job(
@@ -145,6 +172,7 @@ class ArrayDesign(Design):
         vary: bool = False,
         bounds: Bounds | None = None,
         strides: Bounds | None = None,
+        types: Mapping[str, str] | None = None,
     ) -> ArrayJob:
         # Guards may not hold together at other bounds, so a recurrence varies its number of problems.
         batch = (int(rng.integers(2, 5)),) if vary and not self.kernel.is_sum else ()
@@ -153,7 +181,8 @@ class ArrayDesign(Design):
         variants = list(self.kernel.variants)
         variant = variants[rng.integers(len(variants))] if vary and variants[1:] else self.kernel.variant
         chosen = dict(zip(self.kernel.strides, variant, strict=True))
-        job = self._job(self._resized({**drawn, **(bounds or {})}, {**chosen, **(strides or {})}, {}), batch)
+        types = {x: y[rng.integers(len(y))].name for x, y in self.kernel.listed.items() if vary} | {**(types or {})}
+        job = self._job(self._resized({**drawn, **(bounds or {})}, {**chosen, **(strides or {})}, {}, types), batch)
         job.inputs = random_inputs(rng, job)
         return job
 
@@ -173,14 +202,14 @@ class ArrayDesign(Design):
     @classmethod
     def check_early(cls, config: Config, source: str, input_file: Path | None, *, simulated: bool) -> None:
         """The search for a mapping can take seconds."""
-        from ropewalk.dtypes.tensor_files import tensor_shapes
+        from ropewalk.dtypes.tensor_files import tensor_outlines
 
         with located(source):
             kernel = build_kernel(config.kernel)
             check_uniform(kernel)
-        shapes = tensor_shapes(input_file, kernel.inputs) if input_file else None
+        outlines = tensor_outlines(input_file, kernel.inputs) if input_file else None
         with located(input_file or source):
-            check_for_any_mapping(kernel, shapes, config.spacetime.most_macs if simulated else None)
+            check_for_any_mapping(kernel, outlines, config.spacetime.most_macs if simulated else None)
 
     def check_simulable(self) -> None:
         self.check_job(self._job(self.kernel))
@@ -207,7 +236,11 @@ class ArrayDesign(Design):
             accesses = self.kernel.points.uses(flow.name) if flow in self.mapping.outputs else [flow.access]
             lanes = f"{across}: the element of {' or '.join(map(str, accesses))} that its PEs have in that step"
             order = {"beats": self.mapping.loops, "elements": [lanes if across else "nothing, as a beat has one"]}
-        return Port(flow.name, flow.access.tensor, flow.type, flow.lanes * flow.words, order)
+        port = Port(flow.name, flow.access.tensor, flow.type, flow.lanes * flow.words, order)
+        zero_point = self.mapping.zero_points.get(flow.name)
+        return replace(port, scales=flow.lanes * flow.scales, zero_point=zero_point.name if zero_point else "")
 
-    def _resized(self, bounds: Bounds, strides: Bounds, shapes: dict[str, Shape]) -> Kernel:
-        return resized(self.kernel, self.mapping.largest, bounds, strides, shapes)
+    def _resized(
+        self, bounds: Bounds, strides: Bounds, shapes: dict[str, Shape], types: Mapping[str, str] | None = None
+    ) -> Kernel:
+        return resized(with_choices(self.kernel, types or {}), self.mapping.largest, bounds, strides, shapes)

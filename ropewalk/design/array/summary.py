@@ -13,6 +13,7 @@ from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
 
 _OUTPUT_STAGE = "{formula} in {works_in}, to {type}; {lanes} a cycle, {cycles} deep"
+_OVERFLOW = "needs {accumulator_bits_needed} bits, and has {accumulator_bits}; safe up to {longest_safe_sum:,} terms"
 
 
 def array_summary(report: dict[str, Any], mapping: Mapping) -> str:
@@ -47,6 +48,8 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
         **({"output": _OUTPUT_STAGE.format_map(report["output"])} if "output" in report else {}),
         "storage": f"{report['accumulators']:,} words of partial and finished sums",
     }
+    if "longest_safe_sum" in report:
+        facts["a sum"] = _OVERFLOW.format_map(report)
     if report["interface"] == "axi":
         boxes = (
             f"{name} {'x'.join(map(str, x['box']))} in {x['banks']} banks"

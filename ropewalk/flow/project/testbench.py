@@ -89,4 +89,4 @@ def _expected(values: Array, element: ElementType, counts: Array) -> list[str]:
     with np.errstate(invalid="ignore"):
         kinds = np.select([~counts, np.isnan(values)], [_KINDS["ANYTHING"], _KINDS["ANY_NAN"]], _KINDS["EXACT"])
     bits = np.where(kinds == _KINDS["EXACT"], element.to_bits(values), 0)
-    return [f"{kind}{x:0{element.bits // 4}x}" for kind, x in zip(kinds.tolist(), bits.tolist(), strict=True)]
+    return [f"{kind}{x:0{-(-element.bits // 4)}x}" for kind, x in zip(kinds.tolist(), bits.tolist(), strict=True)]

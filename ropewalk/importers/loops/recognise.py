@@ -6,12 +6,12 @@ from typing import Any
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
-from ropewalk.dtypes import INT32, TYPES
+from ropewalk.dtypes import INT32
 from ropewalk.importers.loops.forward import Shapes, Store, forward_scalars
 from ropewalk.importers.loops.initial import check_starts, copied_bias
 from ropewalk.importers.loops.padding import edge_margins, margins, not_a_bounds_check, unguarded
 from ropewalk.importers.loops.precision import check_bias, check_precision
-from ropewalk.importers.loops.program import UINT32, Line, Program, Variable
+from ropewalk.importers.loops.program import F64, UINT32, Line, Program, Variable
 from ropewalk.importers.loops.values import (
     ZERO,
     Binary,
@@ -188,9 +188,8 @@ def _access(element: Element, counters: Sequence[Counter], turned: set[str], lin
 
 def _type(array: Variable) -> str:
     element = INT32 if array.type == UINT32 else array.type
-    if element.name not in TYPES:
-        nearest = "float (f32)" if element.is_float else "int (i32)"
-        raise array.line.refusal(f"{array.name} holds {element}, which no array computes in; declare it as {nearest}")
+    if element == F64:
+        raise array.line.refusal(f"{array.name} holds {element}, which no array computes in; declare it as float (f32)")
     return element.name
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from ropewalk.dtypes import BF16, F16, F32, ElementType
+from ropewalk.dtypes import BF16, F16, F32, ElementType, integer
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.costs.cells import Cost, logic, total
+from ropewalk.spacetime.decoded import Decoded, exact_type
+from ropewalk.spacetime.finishing import Step
 
 # Yosys makes a narrower product of LUTs.
 _LEAST_DSP_BITS = 9
@@ -20,6 +22,7 @@ _FLOAT_MULTIPLIERS = {
 }
 _INTEGER_TO_FLOAT, _FLOAT_TO_INTEGER = Cost(195, 140), Cost(75, 68)
 _NARROWING, _WIDENING = Cost(60, 90), Cost(35, 50)
+_ROUNDING = Cost(120, 110)
 
 
 def adder(element: ElementType) -> Cost:
@@ -27,14 +30,16 @@ def adder(element: ElementType) -> Cost:
 
 
 def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
-    a_limbs, b_limbs = (1 + (x.precision > latency.DSP_BITS) for x in (a, b))
+    a_limbs, b_limbs = (
+        max(-(-((x.precision if x.is_float else x.signed_bits) - 1) // (latency.DSP_BITS - 1)), 1) for x in (a, b)
+    )
     if result.is_float:
-        precise = max(a, b, key=lambda x: x.precision)
-        return _FLOAT_MULTIPLIERS[precise, result == F32] + Cost(dsps=a_limbs * b_limbs)
+        precise, bits = max(a, b, BF16, key=lambda x: x.precision), a.precision + b.precision
+        return _FLOAT_MULTIPLIERS[precise, result == F32] + Cost(dsps=a_limbs * b_limbs * (bits >= _LEAST_DSP_BITS))
     if a.bits + b.bits < _LEAST_DSP_BITS:
         return Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits))
-    # An integer product wraps, so that of the two high limbs is not needed.
-    dsps = a_limbs + b_limbs - 1
+    # An integer product wraps, so that of two high limbs may not be needed.
+    dsps = sum((i + j) * (latency.DSP_BITS - 1) < result.bits for i in range(a_limbs) for j in range(b_limbs))
     return Cost(1, 0, dsps) + (dsps > 1) * logic(result.bits, 0.5)
 
 
@@ -42,6 +47,28 @@ def product(factors: Sequence[ElementType], result: ElementType) -> Cost:
     """Left to right, in the result's type from the first product on."""
     first, second, *others = factors
     return multiplier(first, second, result) + total(multiplier(result, x, result) for x in others)
+
+
+def dot(factors: tuple[Decoded, ...], terms: int) -> Cost:
+    a, b = (integer(x.significand_bits) for x in factors)
+    bits, shifts = exact_type(factors, 1).bits, sum(x.most_shift for x in factors).bit_length()
+    return terms * (multiplier(a, b, integer(bits)) + (shifts > 0) * logic(bits, shifts / 3)) + (terms - 1) * logic(
+        bits + 1
+    )
+
+
+def scaler(factors: tuple[Decoded, ...], terms: int) -> Cost:
+    products = latency.scale_products(factors, terms)
+    bits = exact_type(factors, terms).bits + sum(b.bits for _, b in products)
+    return _ROUNDING + logic(3 * bits, 2) + total(multiplier(a, b, integer(a.bits + b.bits)) for a, b in products)
+
+
+def finishing(step: Step) -> Cost:
+    if step.kind == "convert":
+        return converter(step.source, step.result)
+    if step.kind == "relu":
+        return logic(step.result.bits, 0.3)
+    return multiplier(F32, F32, F32) if step.kind == "scale" else adder(step.result)
 
 
 def converter(source: ElementType, result: ElementType) -> Cost:

@@ -15,7 +15,8 @@ from ropewalk.spacetime.tiles.tiling import Tiling
 
 def dsps_per_mac(kernel: Kernel) -> int:
     """Without `pack`. It is 0 for a product that is small enough to be made of LUTs."""
-    return product([kernel.types[x.tensor] for x in kernel.statement.factors], kernel.types[kernel.output.tensor]).dsps
+    factors = [kernel.types[x.tensor].unpacked for x in kernel.statement.factors]
+    return 1 if kernel.block_loop else product(factors, kernel.types[kernel.output.tensor]).dsps
 
 
 def estimate(tiling: Tiling) -> Resources:
@@ -33,6 +34,6 @@ def _by_block(tiling: Tiling) -> dict[str, Cost]:
         "walks": total(tiles.walk(tiling, memory) for memory in tiling.memories),
         "buffers": total(tiles.buffer(tiling, memory) for memory in tiling.memories),
         "sequencer": core.sequencer(mapping),
-        "grid": core.arithmetic(mapping) + core.stores(mapping) + core.links(mapping),
+        "grid": core.input_stage(mapping) + core.arithmetic(mapping) + core.stores(mapping) + core.links(mapping),
         "results": core.results(mapping),
     }

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from ropewalk.dtypes import F32
+from ropewalk.dtypes import BLOCK, F32, BlockType
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.costs.arithmetic import adder, converter, multiplier, product
+from ropewalk.spacetime.block_mapping import BlockMapping
+from ropewalk.spacetime.costs.arithmetic import adder, converter, dot, finishing, multiplier, product, scaler
 from ropewalk.spacetime.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
+from ropewalk.spacetime.decoded import decoded
 from ropewalk.spacetime.flows import Digit, Flow, Movement
 from ropewalk.spacetime.sum_mapping import SumMapping
 
@@ -30,8 +32,10 @@ def sequencer(mapping: SumMapping) -> Cost:
 
 def arithmetic(mapping: SumMapping) -> Cost:
     """Every PE's multipliers and adders."""
+    if isinstance(mapping, BlockMapping):
+        return _block_arithmetic(mapping)
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
-    factors = [flow.type for flow in mapping.operands]
+    factors = [flow.type for flow in mapping.factors]
     pairs = mapping.packed * (lanes // 2)
     pe = (lanes - 2 * pairs) * product(factors, element) + pairs * Cost(dsps=1)
     pe += _sums_in_luts(mapping) * adder(element)
@@ -43,6 +47,29 @@ def arithmetic(mapping: SumMapping) -> Cost:
         pe += terms % 2 * delay(bits, latency.add(element))
         terms -= terms // 2
     return _pes(mapping) * pe
+
+
+def _block_arithmetic(mapping: BlockMapping) -> Cost:
+    formats, exact, dots = mapping.formats, mapping.exact, mapping.simd.lanes // mapping.dot_terms
+    each = dot(formats, mapping.dot_terms)
+    if mapping.adding_pes > 1:
+        each += adder(exact) + registers(sum(x.scale_bits for x in formats))
+    last = scaler(formats, BLOCK) + adder(F32)
+    if mapping.block_level is not None:
+        last += adder(exact) + ram(exact.bits, mapping.group_size) + logic(exact.bits)
+    return dots * (_pes(mapping) * each + _pes(mapping) // mapping.adding_pes * last)
+
+
+def input_stage(mapping: SumMapping) -> Cost:
+    cost = Cost()
+    for flow, factor in zip(mapping.operands, mapping.factors, strict=True) if mapping.input_cycles else ():
+        if isinstance(flow.type, BlockType) and not mapping.block_loop:
+            cost += flow.lanes * flow.words * scaler((decoded(flow.type),), 1)
+        elif factor.type != flow.type:
+            cost += logic(factor.lanes * factor.lane_bits, len(flow.type.options) / 2)
+        else:
+            cost += delay(flow.lanes * flow.lane_bits, mapping.input_cycles)
+    return cost
 
 
 def stores(mapping: SumMapping) -> Cost:
@@ -65,7 +92,7 @@ def stores(mapping: SumMapping) -> Cost:
 def links(mapping: SumMapping) -> Cost:
     """What carries operands and controls from PE to PE, and the skew at the edges."""
     stages, output = mapping.stages, mapping.output
-    cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.operands, stages.factors, strict=True))
+    cost = total(_operand(mapping, flow, stage) for flow, stage in zip(mapping.factors, stages.factors, strict=True))
     if mapping.initial:
         cost += _operand(mapping, mapping.initial, stages.inject)
     ring = 1 + bool(mapping.store_latency) * (1 + 2 * bits_for(mapping.ring_depth))
@@ -82,21 +109,18 @@ def links(mapping: SumMapping) -> Cost:
 
 def results(mapping: SumMapping) -> Cost:
     """The output stage and the FIFO after it."""
-    port, depth = mapping.output_port, latency.credit_fifo_depth(mapping.transit)
+    port, depth, lanes = mapping.output_port, mapping.queue_depth, mapping.stage_lanes
     cost = ram(port.lanes * port.lane_bits, depth) + logic(3 * depth.bit_length()) + registers(mapping.transit)
-    if not mapping.output_stage:
-        return cost
-    working, times = mapping.working_type, mapping.stage_times
-    lane = converter(mapping.output.type, working) + converter(working, port.type)
-    lane += mapping.output_stage.relu * logic(working.bits, 0.3)
-    units = ((mapping.bias, times.bias, adder(F32)), (mapping.scale, times.scale, multiplier(F32, F32, F32)))
-    for flow, needed, unit in units:
-        if flow:
-            bits, stored = flow.lanes * flow.lane_bits, mapping.grid_transit + needed - 2
-            lane += unit
-            cost += flow.lanes * flow.words * converter(flow.type, F32)
-            cost += ram(bits, 1 << max(stored, 1).bit_length()) + registers(bits)
-    return cost + port.lanes * port.words * lane
+    if mapping.turns > 1:
+        sums = mapping.output.lanes * mapping.output.lane_bits
+        cost += ram(sums, depth) + Cost(sums / 3, sums // mapping.turns + port.lanes * port.lane_bits)
+    for role, flow in mapping.stage_operands.items():
+        words, stored = min(flow.lanes * flow.words, lanes), mapping.stage_lead + mapping.operand_times[role] - 2
+        cost += words * converter(
+            flow.type, F32 if mapping.working_type.is_float and role != "zero_point" else flow.type
+        )
+        cost += ram(words * flow.type.bits, 1 << max(stored, 1).bit_length()) + registers(words * flow.type.bits)
+    return cost + lanes * total(map(finishing, mapping.stage_steps))
 
 
 def _pes(mapping: SumMapping) -> int:
@@ -105,7 +129,7 @@ def _pes(mapping: SumMapping) -> int:
 
 def _dsp_adds(mapping: SumMapping) -> bool:
     """Whether the first adder after a multiplier is in its DSP block."""
-    element, factors = mapping.output.type, [flow.type for flow in mapping.operands]
+    element, factors = mapping.output.type, [flow.type for flow in mapping.factors]
     so_far = element if len(factors) > 2 else factors[0]
     return not element.is_float and multiplier(so_far, factors[-1], element).dsps == 1
 

@@ -19,7 +19,9 @@ def control(tiling: Tiling) -> Cost:
     tensors = {memory.flow.access.tensor: memory for memory in tiling.memories}.values()
     addresses = sum(1 + len(x.flow.access.subscripts) for x in tensors)
     sizes = sum(x.padded * len(x.flow.access.subscripts) for x in tensors)
-    counts = len(tiling.mapping.loops) + len(tiling.strides) + sizes
+    counts = (
+        len(tiling.mapping.loops) + len(tiling.strides) + sizes + sum(len(x.flow.type.options) > 1 for x in tensors)
+    )
     ends = (len(tiling.mapping.loops) + sizes) * logic(limits.BOUND_BITS, 0.25)
     return tensor.control(tiling.bus, counts=counts, addresses=addresses) + ends
 
@@ -75,15 +77,20 @@ def walk(tiling: Tiling, memory: TileMemory) -> Cost:
 
 def buffer(tiling: Tiling, memory: TileMemory) -> Cost:
     """The banks, their rotators, and the registers on either side."""
-    bits, per_word = memory.flow.type.bits, tiling.bus.bytes // memory.element_bytes
-    lanes, is_input = tuple(box.lanes for box in memory.boxes), memory is not tiling.output
+    bits, per_word = memory.flow.type.cell_bits, memory.per_word
+    lanes, is_input = tuple(box.cells for box in memory.boxes), memory is not tiling.output
     residues = tuple(pitch % memory.banks for pitch in memory.pitches)
     cost = _rotators(bits, memory.banks, per_word, lanes, residues, is_input)
     row = bits_for(memory.rows)
     # A beat that spans rows gives each bank an offset of its own.
     offset = max(abs(memory.address(beat[-1])) // memory.banks for beat in lanes).bit_length()
     bank = ram(bits, memory.rows, block=memory.rows >= BLOCK_RAM_ROWS) + Cost(4 + 1.7 * offset, 2 * row)
-    beat, word = len(lanes[0]) * bits, per_word * bits
+    beat, word = memory.flow.lanes * memory.flow.lane_bits, per_word * bits
+    # Taking a beat from its cells, and a block from its bus words.
+    cost += Cost(beat * (len(memory.boxes[0].phases) // 3))
+    cost += memory.in_blocks * (
+        per_word * logic(bits, tiling.bus.offset_bits / 2 + 0.7) + registers(bits + tiling.bus.width)
+    )
     if is_input:
         ends = logic(memory.banks, bits_for(memory.banks) * 0.8) + registers(beat + per_word) + skid_buffer(beat)
         ends += (memory is tiling.inputs[0]) * registers(word)
@@ -101,7 +108,7 @@ def _rotators(
     writes, reads = ([word], beats) if is_input else (beats, [word])
     placed = {bank: n for n, bank in enumerate(writes[0])}
     sources = [placed.get(bank, bank % len(writes[0])) for bank in range(banks)]
-    choices = sum(len(set(banks)) // 2 for banks in zip(*beats, strict=True))
+    choices = sum(len(set(banks)) // 2 for banks in zip(*beats, strict=False))
     return total([scatter(bits, sources), gather(bits, banks, {n for x in reads for n in x}), Cost(bits * choices)])
 
 

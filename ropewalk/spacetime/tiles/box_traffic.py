@@ -25,7 +25,8 @@ class Transfer(NamedTuple):
 class BoxTraffic:
     def __init__(self, tiling: Tiling, memory: TileMemory, kernel: Kernel, place: Place) -> None:
         self.box = memory.boxes[tiling.variants.index(kernel.variant)]
-        self.tiles, self.word, self.element = tiling.mapping.tiles, tiling.bus.bytes, memory.element_bytes
+        self.tiles, self.word = tiling.mapping.tiles, tiling.bus.bytes
+        self.element = kernel.types[self.box.access.tensor].cell_bytes if memory.in_blocks else memory.cell_bytes
         self.memory, self.burst = memory, tiling.bus.burst_bytes
         sides = self.box.dimensions
         self.address = place.address + sum(map(int.__mul__, self.box.origin, place.strides))
@@ -35,7 +36,9 @@ class BoxTraffic:
         self.loops = [loop for loop in self.tiles if self.box.access.uses(loop)]
         # Bytes from one tile of each loop to the next.
         self.moves = {
-            loop: self.tiles[loop] * sum(x.factor(loop) * stride for x, stride in zip(sides, self.strides, strict=True))
+            loop: sum(
+                self.tiles[loop] * x.factor(loop) // x.granule * n for x, n in zip(sides, self.strides, strict=True)
+            )
             for loop in self.loops
         }
         self._known: dict[tuple[range, ...], Transfer] = {}
@@ -54,9 +57,9 @@ class BoxTraffic:
             for loop, factor in side.index.terms:
                 span, weight = tiles[loop], factor * self.tiles[loop]
                 first, middle = first + weight * span.start, middle + weight * span[len(span) // 2]
-            skips.append(max(-middle, 0))
-            counts.append(min(side.extent, size - middle) - skips[-1])
-            address += (first + skips[-1]) * stride
+            skips.append(max(-middle // side.granule, 0))
+            counts.append(-(-min(side.extent, size - middle) // side.granule) - skips[-1])
+            address += (first // side.granule + skips[-1]) * stride
         if min(counts) < 1:
             return Transfer(beats=1, bursts=1, runs=1, rows=1, lead=0)
 
@@ -76,7 +79,8 @@ class BoxTraffic:
     def _joins(self, side: int, address: int) -> bool:
         """Whether rows that touch can move as one run."""
         steps = (stride for stride, extent in zip(self.strides[:-1], self.memory.extents, strict=False) if extent > 1)
-        return self.strides[side] == self.memory.pitches[side] * self.element or gcd(address, *steps) % self.word == 0
+        in_words = gcd(address, *steps) % self.word == 0 and not self.memory.in_blocks
+        return in_words or self.strides[side] == self.memory.pitches[side] * self.element
 
     def _mean_bursts(self, address: int, steps: Sequence[tuple[int, int]], length: int) -> float:
         """Runs are taken to start equally often at each place that their steps can reach."""

@@ -1,6 +1,7 @@
 """The registers that describe an array's job, and what the array makes of them."""
 
 from ropewalk.base import limits
+from ropewalk.dtypes import BlockType
 from ropewalk.hardware.registers import Register, RegisterMap, byte_register
 from ropewalk.hardware.status import Status
 from ropewalk.spacetime.tiles.tiling import Tiling
@@ -19,12 +20,22 @@ def array_registers(tiling: Tiling) -> RegisterMap:
     for tensor, memory in {memory.flow.access.tensor: memory for memory in tiling.memories}.items():
         axes = range(len(memory.flow.access.subscripts))
         registers.append(byte_register(f"{tensor}_address", f"of {tensor}'s first element", tiling.bus))
-        registers += [byte_register(f"{tensor}_stride{n}", f"bytes a step on axis {n}", tiling.bus) for n in axes]
+        steps = ["step"] * axes[-1] + [
+            f"step of {size} elements" if (size := memory.flow.type.per_cell) > 1 else "step"
+        ]
+        registers += [byte_register(f"{tensor}_stride{n}", f"bytes a {steps[n]} on axis {n}", tiling.bus) for n in axes]
         registers += [
             Register(f"{tensor}_size{n}", f"axis {n} reads as 0 from here on", 1, _COUNTS, Status.BAD_TENSOR_SHAPE)
             for n in axes
             if memory.padded
         ]
+        if codes := {
+            x.name: x.code for x in memory.flow.type.options if isinstance(x, BlockType) and x != memory.flow.type
+        }:
+            meaning = ", ".join(f"{code} for {name}" for name, code in codes.items())
+            choices = tuple(codes.values())
+            allowed = range(min(choices), max(choices) + 1)
+            registers.append(Register(f"{tensor}_type", meaning, 1, allowed, Status.BAD_TENSOR_DTYPE, choices=choices))
     return RegisterMap(tuple(registers))
 
 
@@ -43,6 +54,9 @@ def array_behaviour(tiling: Tiling) -> dict[str, object]:
         "accumulate": mapping.accumulate,
         "bias": bool(mapping.bias),
         "scale": bool(mapping.scale),
+        "shift": stage and stage.shift,
+        "zero_points": {name: flow.name for name, flow in mapping.zero_points.items()},
+        "output_zero_point": bool(mapping.output_zero_point),
         "relu": bool(stage and stage.relu),
         "order": [[x.loop, x.step, x.count, x.tree] for x in order],
     }

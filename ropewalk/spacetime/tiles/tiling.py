@@ -1,9 +1,13 @@
-"""Tile memories: which box of a tensor each one holds, and where in its banks each element lies."""
+"""Tile memories: which box of a tensor each one holds, and where in its banks each cell lies.
+
+A cell is an element or, of a packed type, the elements that share their bytes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice, product
+from math import gcd
 
 import numpy as np
 
@@ -12,10 +16,10 @@ from ropewalk.base.errors import InputError
 from ropewalk.hardware.bus import Bus
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Affine
-from ropewalk.spacetime import bus_timing, latency
+from ropewalk.spacetime import bus_timing
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
-from ropewalk.spacetime.streams import lane_digits
+from ropewalk.spacetime.streams import beat_digits, lane_digits
 from ropewalk.spacetime.sum_mapping import SumMapping
 
 # A shallower bank is left to synthesis, which makes it of LUTs.
@@ -30,13 +34,17 @@ Moves = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Dimension:
-    """A side of a box. A step along it moves each of the tensor's `axes` by the number beside it."""
+    """A side of a box. A step along it moves each of the tensor's `axes` by the number beside it.
+
+    Along the cells of a packed type, a step is a cell of `granule` elements, and the side is whole cells.
+    """
 
     index: Affine
     axes: Moves
     # The least index in the first tile, and how many a tile spans.
     low: int
     extent: int
+    granule: int = 1
 
     def factor(self, loop: str) -> int:
         return dict(self.index.terms).get(loop, 0)
@@ -44,17 +52,33 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Box:
-    """What a tile touches of a tensor. `origin` is the tensor's index where every dimension's is 0."""
+    """What a tile touches of a tensor. `origin` is the tensor's index where every dimension's is 0.
+
+    `phases` are the places in a cell at which a beat can start.
+    """
 
     access: Access
     dimensions: tuple[Dimension, ...]
     origin: tuple[int, ...]
     lanes: Lanes
+    phases: range = range(1)
+
+    def find(self, lane: tuple[int, ...], phase: int) -> tuple[tuple[int, ...], int]:
+        """The cell that holds an element of a beat, from the cell of its first; and the element's place in it."""
+        cell, place = divmod(phase + lane[-1], self.dimensions[-1].granule)
+        return (*lane[:-1], cell), place
+
+    @cached_property
+    def cells(self) -> Lanes:
+        """Those that a beat may touch."""
+        if self.dimensions[-1].granule == 1:
+            return self.lanes
+        return tuple(dict.fromkeys(self.find(lane, phase)[0] for lane in self.lanes for phase in self.phases))
 
 
 @dataclass(frozen=True)
 class TileMemory:
-    """Two halves, each holding a box with an element at the sum of pitch x coordinate, in bank address mod `banks`.
+    """Two halves, each holding a box with a cell at the sum of pitch x coordinate, in bank address mod `banks`.
 
     There is a box for each of the kernel's variants. With `padded`, the tensor's shape is set apart from the
     bounds, and what lies outside it reads as zero.
@@ -66,10 +90,22 @@ class TileMemory:
     pitches: tuple[int, ...]
     banks: int
     half: int
+    # The most cells that end in one bus word.
+    per_word: int
 
     @property
-    def element_bytes(self) -> int:
-        return self.flow.type.storage.itemsize
+    def cell_bytes(self) -> int:
+        """Of the widest type that a job may choose."""
+        return self.flow.type.cell_bytes
+
+    @property
+    def in_blocks(self) -> bool:
+        """Blocks lie across bus words, and take a cycle more to unpack."""
+        return self.flow.type.scale_bits > 0
+
+    @property
+    def bits(self) -> int:
+        return 2 * self.half * self.flow.type.cell_bits
 
     @property
     def rows(self) -> int:
@@ -77,20 +113,26 @@ class TileMemory:
 
     @property
     def extents(self) -> tuple[int, ...]:
+        """In cells."""
         return _extents(self.boxes)
+
+    @property
+    def element_extents(self) -> tuple[int, ...]:
+        return (*self.extents[:-1], self.extents[-1] * self.flow.type.per_cell)
 
     @property
     def row_side(self) -> int | None:
         """The side that steps from one row of a box to the next, if a box has several.
 
         Where rows follow each other in memory with no gap, those along this side move as one run. That needs each bus
-        word to go to consecutive places here: either the rows are as long as their pitch, or they are whole words.
+        word to go to consecutive places here: either the rows are as long as their pitch, or they are whole words and
+        not of blocks.
         """
         return max((n for n, extent in enumerate(self.extents[:-1]) if extent > 1), default=None)
 
     @property
     def row_bytes(self) -> int:
-        return self.extents[-1] * self.element_bytes
+        return self.extents[-1] * self.cell_bytes
 
     @property
     def longest_run(self) -> int:
@@ -133,28 +175,33 @@ class Tiling:
         return tuple({tuple(x.access for x in memory.boxes): memory for memory in self.memories}.values())
 
     @property
-    def result_fifo_depth(self) -> int:
-        return latency.credit_fifo_depth(self.mapping.transit)
-
-    @property
     def on_chip_bytes(self) -> int:
         """Every RAM: tiles, sums, resident words, the core's output FIFO and the two queues of open runs."""
-        mapping, output = self.mapping, self.mapping.output_port
-        bits = sum(2 * memory.half * memory.flow.type.bits for memory in self.memories)
+        mapping, output = self.mapping, self.mapping.output if self.mapping.turns > 1 else self.mapping.output_port
+        bits = sum(memory.bits for memory in self.memories)
         bits += mapping.accumulators * mapping.output.type.bits
         bits += sum(2 * f.depth * f.lanes * mapping.chain(f) * f.lane_bits for f in mapping.residents)
-        bits += self.result_fifo_depth * (output.lanes * output.lane_bits + 1)
+        bits += mapping.queue_depth * (output.lanes * output.lane_bits + 1)
         return bits // 8 + 2 * bus_timing.OPEN_RUNS * 8
 
 
 def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
     assert isinstance(mapping, SumMapping)
+    for flow in (x for x in (*mapping.input_ports, mapping.output_port) if x.type.storage.itemsize > bus.bytes):
+        raise InputError(f"bus.width: {flow.name} is {flow.type}, which needs a bus of 64 bits or more; raise it")
+    if mapping.working_type.is_float and (mapping.bias or mapping.scale):
+        # More lanes of float arithmetic than fill a bus word would only wait for the bus.
+        port = mapping.output_port
+        mapping = replace(mapping, turns=-(-port.lanes * port.words * port.type.cell_bytes // bus.bytes))
 
     def memory(flow: Flow, accesses: Sequence[Access]) -> TileMemory:
         written = flow.access == kernel.output
         boxes = tuple(_box(mapping, replace(flow, access=x), written) for x in accesses)
-        lanes = tuple(box.lanes for box in boxes)
-        banks = _least_banks(lanes, bus.bytes // flow.type.storage.itemsize)
+        lanes, per_word = (
+            tuple(box.cells for box in boxes),
+            max(-(-bus.bytes // x.cell_bytes) for x in flow.type.options),
+        )
+        banks = _least_banks(lanes, per_word)
         if banks is None:
             raise InputError(
                 f"spacetime: a beat of {flow.access} needs more than {limits.BANKS} memory banks; "
@@ -164,11 +211,12 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
         pitches = _pitches(lanes, extents, banks)
         assert pitches
         half = -(-pitches[0] * extents[0] // banks) * banks
-        return TileMemory(flow, boxes, not written and flow.access.tensor in kernel.shapes, pitches, banks, half)
+        padded = not written and flow.access.tensor in kernel.shapes
+        return TileMemory(flow, boxes, padded, pitches, banks, half, per_word)
 
     *factors, outputs = zip(*(statement.accesses for (statement,) in kernel.variants.values()), strict=True)
     inputs = [*map(memory, mapping.operands, factors), *([memory(mapping.initial, outputs)] if mapping.initial else [])]
-    inputs += [memory(flow, [flow.access] * len(outputs)) for flow in mapping.stage_inputs]
+    inputs += [memory(flow, [flow.access] * len(outputs)) for flow in mapping.input_ports[len(inputs) :]]
     return Tiling(
         mapping, bus, tuple(inputs), memory(mapping.output_port, outputs), kernel.strides, tuple(kernel.variants)
     )
@@ -190,11 +238,17 @@ def _box(mapping: Mapping, flow: Flow, written: bool) -> Box:
 
     reaches = [index.reach(mapping.tiles) for index, _ in sides]
     dimensions = tuple(Dimension(*side, x.start, x.stop - x.start) for side, x in zip(sides, reaches, strict=True))
+    phases = range(1)
+    if (size := flow.type.per_cell) > 1:
+        last, before = dimensions[-1], dimensions[-1].low % size
+        whole = replace(last, low=last.low - before, extent=-(-(last.extent + before) // size) * size, granule=size)
+        step = gcd(size, *(last.factor(x.loop) * x.weight for x, _ in beat_digits(mapping, flow)))
+        dimensions, phases = (*dimensions[:-1], whole), range(last.index.offset % step, size, step)
     digits = tuple(
         (tuple(side.factor(x.loop) * x.weight for side in dimensions), x.extent or 1)
         for x in lane_digits(mapping, flow)
     )
-    return Box(flow.access, dimensions, origin, _lanes(digits, len(dimensions)))
+    return Box(flow.access, dimensions, origin, _lanes(digits, len(dimensions)), phases)
 
 
 @cache
@@ -206,13 +260,14 @@ def _lanes(digits: tuple[tuple[tuple[int, ...], int], ...], rank: int) -> Lanes:
 
 
 def _extents(boxes: Sequence[Box]) -> tuple[int, ...]:
-    return tuple(max(side.extent for side in sides) for sides in zip(*(box.dimensions for box in boxes), strict=True))
+    sides = zip(*(box.dimensions for box in boxes), strict=True)
+    return tuple(max(x.extent // x.granule for x in side) for side in sides)
 
 
 @cache
 def _least_banks(lanes: tuple[Lanes, ...], per_word: int) -> int | None:
     """A bus word takes one cycle too, so there are at least as many banks as it has elements."""
-    banks = max(per_word, *(1 << (len(set(beat)) - 1).bit_length() for beat in lanes))
+    banks = 1 << (max(per_word, *(len(set(beat)) for beat in lanes)) - 1).bit_length()
     while banks <= limits.BANKS:
         if _pitches(lanes, (1,) * len(lanes[0][0]), banks):
             return banks

@@ -90,16 +90,18 @@ class _Job:
         start = np.zeros(len(self.unchanged))
         start[_BOXES] = FIRST_TILE + GEOMETRY
         end = (self._run(job, steps, {}, None)[_WRITES] + start).max() + self.timing.latency + bus_timing.CLOSING
-        spans = [[size - 1 for size in self._shape(memory)] for memory in self.tiling.checked]
+        spans = [self._span(memory) for memory in self.tiling.checked]
         cycles = round(bus_timing.opening(spans) + end)
         read, written = (round(beats) * self.tiling.bus.bytes for beats in (sum(self.beats[:-1]), self.beats[-1]))
         return Traffic(cycles, read, written, self._bottleneck(steps, cycles))
 
-    def _shape(self, memory: TileMemory) -> Sequence[int]:
+    def _span(self, memory: TileMemory) -> Sequence[int]:
+        """Its last index on each axis. A block's bytes are one more axis."""
         access = memory.boxes[self.tiling.variants.index(self.kernel.variant)].access
-        if memory.padded:
-            return self.kernel.shapes[access.tensor]
-        return [subscript.reach(self.kernel.loops).stop for subscript in access.subscripts]
+        reaches = (subscript.reach(self.kernel.loops).stop for subscript in access.subscripts)
+        *outer, last = (size - 1 for size in (self.kernel.shapes[access.tensor] if memory.padded else reaches))
+        block = [self.kernel.types[access.tensor].cell_bytes - 1] * memory.in_blocks
+        return [*outer, last // memory.flow.type.per_cell, *block]
 
     def _bottleneck(self, steps: int, cycles: int) -> str:
         """Empty if it is the core."""
@@ -167,7 +169,8 @@ class _Job:
         last_end, start = self._wait_for_boxes(time, run, fetched, before)
         if before and earlier:
             # The box before this one is whole only once its last results have left on this tile's tokens.
-            whole = start + self._drain(before) + self.mapping.transit + latency.OUTPUT_FIFO + RELEASED
+            whole = start + self._drain(before) + self._backlog(before) + self.mapping.transit
+            whole += latency.OUTPUT_FIFO + RELEASED
             time[_WRITES] = np.maximum(time[_WRITES], whole + self._write(earlier))
         end = self._release(time, run, written, start + steps) if written else start + steps
         for n in range(len(self.inputs)):
@@ -185,7 +188,7 @@ class _Job:
                 time[_BOXES] = time[_BOXES] + 1
                 continue
             self._fetch(time, n, box)
-            whole = time[_at(n, _WHOLE)] = time[_READS] + bus_timing.READ_BEAT + FILLED
+            whole = time[_at(n, _WHOLE)] = time[_READS] + bus_timing.READ_BEAT + FILLED + memory.in_blocks
             if memory.flow.movement is Movement.RESIDENT:
                 loaded = np.maximum(loaded, whole + self._window(memory.flow, before))
             elif memory.flow not in self.mapping.stage_inputs:
@@ -233,7 +236,9 @@ class _Job:
         """The steps from the one on which the core has taken all but `READ_AHEAD` beats of a box to the tile's end."""
         mapping, flow = self.mapping, self.tiling.inputs[memory].flow
         if flow in mapping.stage_inputs:
-            return READ_AHEAD - self._drain(run)
+            # A shared stage takes them only as it gets to their sums.
+            late = mapping.grid_transit + latency.OUTPUT_FIFO + self._backlog(run) if mapping.turns > 1 else 0
+            return READ_AHEAD * mapping.turns - self._drain(run) - late
         if flow.movement is not Movement.RESIDENT:
             level = len(mapping.digits)
             short = READ_AHEAD - self.steps.runs(run, level)
@@ -248,24 +253,47 @@ class _Job:
     def _drain_steps(self, run: Run) -> int:
         return last_drain(self.mapping, dict(zip(self.mapping.loops, run.sizes, strict=True)))
 
+    def _beats(self, run: Run) -> int:
+        """Of a tile's results."""
+        mapping = self.mapping
+        sizes = (
+            -(-n // mapping.width(x)) for x, n in zip(mapping.loops, run.sizes, strict=True) if not mapping.reduces(x)
+        )
+        return prod(sizes) * (mapping.chain(mapping.output) if mapping.drains else 1)
+
+    def _backlog(self, run: Run) -> int:
+        """The cycles for which a tile's last sums wait for a shared stage: behind their group's, or behind all."""
+        mapping = self.mapping
+        if mapping.turns == 1 or not run.releases:
+            return 0
+        burst, beats = self._beats(self.steps.last(run, mapping.group_level)), self._beats(run)
+        spread = self.steps.releasing(run) - 1
+        if mapping.drains:
+            spread += self._drain(run) - self.steps.count(self.steps.last(run, mapping.group_level))
+        return max((burst - 1) * (mapping.turns - 1), (beats - 1) * mapping.turns - spread)
+
     def _release(self, time: list[Array], run: Run, box: Transfer, end: Array) -> Array:
         """Sends the tile's results to memory, and returns its end, which may have waited for room."""
-        mapping = self.mapping
-        chain = mapping.drains * mapping.chain(mapping.output)
-        sizes = dict(zip(mapping.loops, run.sizes, strict=True))
-        beats = max(chain, 1) * prod(-(-n // mapping.width(x)) for x, n in sizes.items() if not mapping.reduces(x))
-        drain = self._drain(run)
-        last = end + drain
+        mapping, beats, drain = self.mapping, self._beats(run), self._drain(run)
+        last, depth = end + drain, mapping.queue_depth
+        finished = last + self._backlog(run)
         for n, memory in enumerate(self.tiling.inputs):
-            if memory.flow in mapping.stage_inputs:
+            if memory.flow in mapping.stage_inputs and mapping.turns == 1:
                 last = np.maximum(last, time[_at(n, _WHOLE)] + beats)
+            elif memory.flow in mapping.stage_inputs:
+                finished = np.maximum(finished, time[_at(n, _WHOLE)] + beats * mapping.turns - mapping.grid_transit)
+        # Once the queue before a shared stage is full, tokens go at that stage's pace.
+        last = (
+            np.maximum(last, finished - (depth - 1) * mapping.turns + mapping.grid_transit + latency.OUTPUT_FIFO)
+            if mapping.turns > 1
+            else last
+        )
 
         # Without a free half, results back up in the core's FIFO, and then its tokens wait.
-        delay, depth = mapping.transit + latency.OUTPUT_FIFO, self.tiling.result_fifo_depth
-        pace = max(self.steps.releasing(run) / beats, 1)
+        delay, pace = mapping.transit + latency.OUTPUT_FIFO, max(self.steps.releasing(run) / beats, mapping.turns)
         resumed = time[_OLDER_HALF] + (beats - depth) * pace if beats > depth else time[_OLDER_HALF] + beats - depth
         last = np.maximum(last, resumed)
-        whole = np.maximum(last + delay, time[_OLDER_HALF] + beats) + RELEASED
+        whole = np.maximum(np.maximum(last, finished) + delay, time[_OLDER_HALF] + beats * mapping.turns) + RELEASED
         time[_OLDER_HALF] = time[_WRITES] + WRITTEN
         time[_WRITES] = np.maximum(time[_WRITES] + self._bus_cycles(box), whole + self._write(box))
         return np.maximum(end, last - drain)

@@ -29,7 +29,7 @@ def emitted(kind, depth):
         word = data.StructLayout({"data": WIDTH})
         if kind != "credit_fifo":
             return SkidBuffer(word) if kind == "skid" else Queue(word, depth=depth)
-        fifo = CreditFifo(word, transit=depth - 3)
+        fifo = CreditFifo(word, depth=depth)
         assert fifo.depth == depth
         # A constant cannot be a pin. Nothing reads this one.
         fifo.i.ready = Signal(init=1)

@@ -1,0 +1,76 @@
+"""From bus words to whole blocks, which may start at any byte."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ropewalk.dtypes import BLOCK, ElementType
+from ropewalk.rtl.pipeline import delay, named, one_of
+from ropewalk.spacetime.tiles.tiling import TileMemory
+
+
+class BlockUnpacker(wiring.Component):
+    """Takes a word on every cycle. Two cycles later, `o` has the blocks that end in it, to `write` from `place` on.
+
+    A block leaves as its elements in order, and then its scale. `choice` is the job's type, one-hot.
+    """
+
+    def __init__(self, memory: TileMemory, word: data.StructLayout, places: int) -> None:
+        self.port, self.count = memory.flow.type, memory.per_word
+        super().__init__(
+            {
+                "i": In(stream.Signature(word, always_ready=True)),
+                "choice": In(len(self.port.options)),
+                "place": Out(places),
+                "write": Out(self.count),
+                "o": Out(self.count * self.port.cell_bits),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        slot, word, longest = self.i.payload.slot, self.i.payload.data, self.port.cell_bytes
+        sizes, word_bytes = [x.cell_bytes for x in self.port.options], len(slot.keep)
+
+        # Where the last byte of each of the next blocks lies, from the start of this word.
+        carried = Signal(range(longest), reset_less=True)
+        first = named(
+            m, Mux(slot.first, slot.offset + one_of(self.choice, [x - 1 for x in sizes]), carried), "first_end"
+        )
+        ends = [first, *(first + one_of(self.choice, [n * x for x in sizes]) for n in range(1, self.count + 1))]
+        following, whole = first, []
+        for n, end in enumerate(ends[:-1]):
+            following = Mux(end < word_bytes, ends[n + 1], following)
+            # A run ends with a block, so only a second one in its word can be past it.
+            whole.append((end < word_bytes) & (slot.keep.bit_select(end[: len(slot.offset)], 1) if n else 1))
+
+        window = Signal(8 * (longest - 1 + word_bytes), reset_less=True)
+        place, found = Signal.like(self.place, name="first_place", reset_less=True), Signal(self.count, reset_less=True)
+        with m.If(self.i.valid):
+            m.d.sync += [carried.eq(following - word_bytes), window.eq(Cat(window, word)[len(word) :])]
+            m.d.sync += [found.eq(Cat(whole)), place.eq(Mux(slot.first, slot.tag.place, place + sum(found)))]
+        blocks = (
+            self._block(m, window, delay(m, end[: len(slot.offset)], 1, f"end{n}"), n)
+            for n, end in enumerate(ends[:-1])
+        )
+        m.d.comb += [
+            self.o.eq(delay(m, Cat(blocks), 1, "blocks")),
+            self.place.eq(delay(m, place, 1, "block_place")),
+            self.write.eq(delay(m, Mux(delay(m, self.i.valid, 1, "arrived"), found, 0), 1, "written")),
+        ]
+        return m
+
+    def _block(self, m: Module, window: Value, end: Value, n: int) -> Value:
+        """Large shifts come first, to narrow the rest."""
+        for level in reversed(range(len(end))):
+            window = named(
+                m, Mux(end[level], window[8 << level :], window[: -(8 << level)]), f"block{n}_by{1 << level}"
+            )
+        return one_of(self.choice, [self._in_order(x, window[-x.cell_bits :]) for x in self.port.options])
+
+    def _in_order(self, block: ElementType, stored: Value) -> Value:
+        scale, codes = stored[: block.scale_bits], stored[block.scale_bits :]
+        # Byte n of nibbles holds elements n and n + 16.
+        places = [2 * n % BLOCK + 2 * n // BLOCK if block.bits == 4 else n for n in range(BLOCK)]
+        elements = (Cat(codes.word_select(n, block.bits), Const(0, self.port.bits - block.bits)) for n in places)
+        return Cat(*elements, scale, Const(0, self.port.scale_bits - block.scale_bits))
