@@ -251,3 +251,19 @@ def test_the_manual_s_example_gives_the_config_that_it_shows(cli):
     Path("mm.c").write_text(source)
     assert cli(*command.splitlines()[0].replace("'", "").split()[1:]).status == 0
     assert Path("mm.yaml").read_text() == config
+
+
+@pytest.mark.parametrize(
+    ("factors", "cast", "element"),
+    [("unsigned", "(long)", "uint32"), ("int", "(long)", "int32"), ("short", "", "int16")],
+)
+def test_a_long_sum_keeps_the_sign_of_its_factors(from_c, factors, cast, element):
+    config = from_c(f"{I}{J}{K} C[i][j] += {cast}A[i][k] * B[k][j];", f"{factors} A[4][6], B[6][5]; long C[4][5];")
+    assert keys(config)["types"] == {"A": element, "B": element, "C": "int64"}
+
+
+@pytest.mark.parametrize("factors", ["int", "unsigned", "unsigned short"])
+@pytest.mark.parametrize("term", ["A[i][k] * B[k][j]", "(long)(A[i][k] * B[k][j])"])
+def test_a_product_that_wraps_before_it_joins_a_long_sum_is_refused(from_c, factors, term):
+    with pytest.raises(ropewalk.InputError, match="computed in int32"):
+        from_c(f"{I}{J}{K} C[i][j] += {term};", f"{factors} A[4][6], B[6][5]; long C[4][5];")

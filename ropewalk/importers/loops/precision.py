@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ropewalk.dtypes import F32, ElementType
-from ropewalk.importers.loops.program import Line
+from ropewalk.dtypes import F32, INT32, ElementType
+from ropewalk.importers.loops.program import Line, Variable
 from ropewalk.importers.loops.values import Binary, Cast, Element, Total, Value, bare, show
 
 _EXACT_IN_F32 = 1 << 24
@@ -44,6 +44,8 @@ def _check(value: Value, output: ElementType, line: Line, *, is_cast: bool = Fal
             # One step in a wider float, rounded at once, gives the same bits.
             widest = max([F32, *(x.type for x in inner if isinstance(x, Cast))], key=lambda element: element.bits)
             used = widest if output.is_float and widest != output and not is_cast else None
+            if not output.is_float and _is_int_product(value) and not _harmless(INT32, value, output):
+                used = INT32
         case Total(_, operand):
             inner = [operand]
     for part in inner:
@@ -53,6 +55,20 @@ def _check(value: Value, output: ElementType, line: Line, *, is_cast: bool = Fal
             f"{show(value)} is computed in {used}, but the array does every step in the output's type, {output}, "
             "so the bits would differ; use that type throughout"
         )
+
+
+def _is_int_product(value: Value) -> bool:
+    """C multiplies in 32 bits unless an operand has more, whatever the result is then cast to."""
+    return isinstance(value, Binary) and value.operator == "*" and _bits(value) <= INT32.bits
+
+
+def _bits(value: Value) -> int:
+    match value:
+        case Cast(element, _) | Element(Variable(type=element), _):
+            return element.bits
+        case Binary(_, left, right):
+            return max(_bits(left), _bits(right))
+    return 0
 
 
 def _harmless(element: ElementType, operand: Value, output: ElementType) -> bool:

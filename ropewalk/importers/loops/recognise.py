@@ -38,7 +38,7 @@ def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
     if copy and not adds:
         raise _second_statement(copy, update)
     counters, factors, tests = _product(term, update.counters, line)
-    types = {element.array.name: _type(element.array) for element in (*factors, output)}
+    types = {element.array.name: _type(element.array, output) for element in (*factors, output)}
     if len({element.array.type.is_float for element in (*factors, output)}) == 1:
         check_precision(unguarded(update.value), output.array.type, line)
 
@@ -70,14 +70,15 @@ def recognise(program: Program) -> tuple[dict[str, Any], Line, list[str]]:
     if bias:
         accesses.append(_access(bias, counters, turned, line))
         arrays[bias.array.name] = bias.array
-        section["types"][bias.array.name] = _type(bias.array)
+        section["types"][bias.array.name] = _type(bias.array, output)
         section["output"] = {"bias": str(accesses[-1])}
         count = prod(bound for loop, bound in loops.items() if not written.uses(loop))
         check_bias(bias, factors, count, output.array.type, (copy or update).line)
     padded = _padded(factors, tests, loops, declared, line)
     if shapes := _shapes(accesses, loops, {x: declared[array] for x, array in arrays.items()}, padded, line):
         section["shapes"] = shapes
-    notes = [f"{name} is unsigned; int32 holds the same bits" for name, x in arrays.items() if x.type == UINT32]
+    recast = (name for name, x in arrays.items() if x.type.name != section["types"][name])
+    notes = [f"{name} is unsigned; int32 holds the same bits" for name in recast]
     caveat = "; times an infinity that is NaN, even where the source skips the term" * is_float
     notes += [f"a read outside {name} is 0{caveat}" for name in sorted(padded)]
     if bias:
@@ -186,8 +187,9 @@ def _access(element: Element, counters: Sequence[Counter], turned: set[str], lin
     return Access(element.array.name, tuple(subscripts))
 
 
-def _type(array: Variable) -> str:
-    element = INT32 if array.type == UINT32 else array.type
+def _type(array: Variable, output: Element) -> str:
+    """The sign of 32 bits matters only to a wider sum."""
+    element = INT32 if array.type == UINT32 and output.array.type.bits <= INT32.bits else array.type
     if element == F64:
         raise array.line.refusal(f"{array.name} holds {element}, which no array computes in; declare it as float (f32)")
     return element.name
