@@ -33,8 +33,9 @@ def build_kernel(section: KernelSection) -> Kernel:
         kernel = with_one_type(kernel, section)
     check_bounds(kernel)
     for variant, statements in variants.items() if kernel.is_sum else ():
-        # The hardware pads only a tensor that has a shape, whichever value a job chooses.
-        _check_start(replace(kernel, statements=statements, variant=variant))
+        # The hardware pads only a tensor that has a shape, whichever value a job chooses. A subscript that only
+        # runs below 0 at some bounds is checked with each job.
+        _check_start(replace(kernel, loops=dict.fromkeys(kernel.loops, 1), statements=statements, variant=variant))
     return kernel
 
 

@@ -102,3 +102,16 @@ def test_a_value_that_does_not_fit_is_refused(element, value):
     design = array({"space": {"i": 2}}, types=WIDE | {"A": element})
     with pytest.raises(InputError, match=f"does not fit {element}"):
         design.job({"A": np.full((1, 1), value, np.int8 if value < 99 else float), "B": np.ones((1, 1))})
+
+
+def test_a_named_value_may_suit_only_smaller_bounds():
+    def design(body):
+        kernel = {"loops": {"n": 2, "t": 4}, "body": body, "strides": {"s": [1, 2]}}
+        kernel["types"] = {"x": "int8", "h": "int8", "y": "int32"}
+        keys = {"name": "dut", "kernel": kernel, "spacetime": {"space": {"t": 2}}, "interface": "axi"}
+        return ropewalk.build_design(ropewalk.parse_config(keys))
+
+    job = design("y[n] += x[n - s*t + 3] * h[t]").job({"x": np.arange(5), "h": np.ones(2)}, strides={"s": 2})
+    assert job.expected().tolist() == [3 + 1, 4 + 2]
+    with pytest.raises(InputError, match="reads index -1; for zero padding"):
+        design("y[n] += x[n + t + 1 - s] * h[t]")
