@@ -13,6 +13,9 @@ from ropewalk.dtypes import ElementType
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Operation, Statement, parts
 
+# Numbers are parsed as float64.
+_EXACT_BITS = 53
+
 
 def with_one_type(kernel: Kernel, section: KernelSection) -> Kernel:
     for key in ("shapes", "strides", "accumulate", "output", "zero_points"):
@@ -64,6 +67,8 @@ def _check_arithmetic(statement: Statement, element: ElementType) -> None:
     for part in () if element.is_float else parts(statement.value):
         if isinstance(part, Operation) and part.symbol == "/":
             raise InputError(f"{element} cannot be divided; use f16, bf16 or f32")
+        if isinstance(part, float) and element.bits > _EXACT_BITS and abs(part) >= 1 << _EXACT_BITS:
+            raise InputError(f"a number in a statement must be below 2^{_EXACT_BITS}; give {part:g} as an input")
         if isinstance(part, float) and not (part.is_integer() and int(part) in element.values):
             raise InputError(f"{part:g} does not fit {element}; use a whole number in its range")
 

@@ -115,3 +115,14 @@ def test_a_named_value_may_suit_only_smaller_bounds():
     assert job.expected().tolist() == [3 + 1, 4 + 2]
     with pytest.raises(InputError, match="reads index -1; for zero padding"):
         design("y[n] += x[n + t + 1 - s] * h[t]")
+
+
+def test_a_statement_takes_no_number_that_parsing_would_round():
+    def added(number):
+        kernel = {"loops": {"i": 1, "j": 1}, "body": [f"y[i] = a[i, j] + {number}"], "types": {"a": "int64"}}
+        keys = {"name": "dut", "kernel": kernel, "spacetime": {"space": {"j": 1}}}
+        return ropewalk.build_design(ropewalk.parse_config(keys)).job({"a": np.zeros((1, 1))}).expected().item()
+
+    assert added(2**53 - 1) == 2**53 - 1
+    with pytest.raises(InputError, match=r"must be below 2\^53"):
+        added(2**53 + 1)
