@@ -53,6 +53,8 @@ class Graph:
         """A job on that unit. `tensors` has all of its tensors, the output too; `options` are those of its `job`."""
         unit = find_unit(unit, self.units)
         with located(f"operation {len(self._operations)}"):
+            for port in (x for x in self.units[unit].ports if x.type.is_packed and x.tensor in tensors):
+                options = self._with_declaration(port.tensor, tensors[port.tensor], options)
             self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
 
     array, rope = partialmethod(add, "array"), partialmethod(add, "rope")
@@ -92,6 +94,17 @@ class Graph:
     def _array(self, tensor: Declared) -> Array:
         self._arrays[tensor.name] = np.zeros(tensor.shape, tensor.dtype)
         return self._arrays[tensor.name]
+
+    def _with_declaration(self, name: str, view: Array, options: dict[str, Any]) -> dict[str, Any]:
+        """Bytes tell neither their type nor how much of a last cell is used."""
+        tensor, offset = self._find(name, view)
+        if not tensor.element.is_packed or not view.ndim:
+            return options
+        *outer, size = tensor.element.value_shape(view.shape)
+        if (offset + view.shape[-1]) % tensor.shape[-1] == 0:
+            size -= -tensor.sizes[-1] % tensor.element.per_cell
+        declared = {"types": tensor.type, "shapes": (*outer, size)}
+        return options | {key: {name: value, **options.get(key, {})} for key, value in declared.items()}
 
     def _find(self, name: str, view: Array) -> tuple[Declared, int]:
         backwards = any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True))

@@ -17,9 +17,7 @@ def given_values(layout: Layout, tensors: Tensors) -> Tensors:
     values = {}
     for name, declared in inputs.items():
         element, given = declared.element, tensors[name]
-        stored = given.shape if holds_bytes(given, element) or not given.shape else element.stored_shape(given.shape)
-        if stored != declared.shape:
-            wanted = declared.shape if holds_bytes(given, element) else element.value_shape(declared.shape)
+        if given.shape != (wanted := declared.shape if holds_bytes(given, element) else declared.sizes):
             raise InputError(f"{name} has shape {list(given.shape)}, but the program declares {list(wanted)}")
         values[name] = convert(name, given, element)
     return values
@@ -32,6 +30,5 @@ def seeded_values(layout: Layout, rng: np.random.Generator) -> Tensors:
 def _seeded(tensor: Declared, rng: np.random.Generator) -> Array:
     if tensor.below or tensor.type in _POSITION_TYPES:
         return rng.integers(0, tensor.below or 1, tensor.shape, tensor.dtype)
-    shape = tensor.element.value_shape(tensor.shape)
     # A NaN spreads through every later operation, so they are kept rare.
-    return random_values(rng, shape, tensor.element, terms=16 * shape[-1])
+    return random_values(rng, tensor.sizes, tensor.element, terms=16 * tensor.sizes[-1])

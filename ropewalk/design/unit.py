@@ -29,7 +29,7 @@ class Unit(MemoryDesign):
     | its tensors | `input_names`, and an output among `ports` |
     | its registers | `registers`, with `NAME_address` for each tensor; `settings`, and its inverse `decode` |
     | its hardware | `engine` |
-    | its golden model | `job` and `random_job`, whose jobs know what is `expected` |
+    | its golden model | `job` and `random_job`, whose jobs know what is `expected`. With a packed port, `job` takes `types` and `shapes` |
     | its cycle model and cost | `predict` and `cost` |
     | if it likes, its formula for the emitted files | `specification` |
     """

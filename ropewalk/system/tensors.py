@@ -27,12 +27,12 @@ def padded(size: int) -> int:
 class Declared:
     """Dense and row-major, `offset` bytes from the base. Seeded values of an input stay `below`, if that is given.
 
-    `shape` is numpy's, so of a packed type its last size counts bytes.
+    `sizes` count elements. `shape` is numpy's, so of a packed type its last size counts bytes.
     """
 
     name: str
     type: str
-    shape: tuple[int, ...]
+    sizes: tuple[int, ...]
     offset: int
     is_input: bool
     below: int | None = None
@@ -40,6 +40,10 @@ class Declared:
     @property
     def element(self) -> ElementType:
         return element_type(self.type)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.element.stored_shape(self.sizes)
 
     @property
     def held(self) -> ElementType:
@@ -57,7 +61,7 @@ class Declared:
     def __str__(self) -> str:
         below = "" if self.below is None else f" below {self.below}"
         role = "INPUT" if self.is_input else "OUTPUT"
-        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.element.value_shape(self.shape)))}{below}"
+        return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.sizes))}{below}"
 
 
 class Layout(dict[str, Declared]):
@@ -80,9 +84,8 @@ class Layout(dict[str, Declared]):
             element = element_type(type)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
-        tensor = Declared(name, element.name, element.stored_shape(shape), self.bytes, is_input, below)
-        is_whole = tensor.dtype.kind in "iu" and not element.is_packed
-        if below is not None and not (is_whole and 0 < below - 1 <= np.iinfo(tensor.dtype).max):
+        tensor = Declared(name, element.name, shape, self.bytes, is_input, below)
+        if below is not None and (element.is_float or element.is_packed or not 1 < below <= element.values.stop):
             raise InputError(
                 f"{name}: below {below} does not suit {element}; it is for integers, from 2 to their range"
             )

@@ -134,15 +134,48 @@ def test_the_bound_that_inputs_give(tensors, bound):
     assert (job.command["k"], job.inputs["W"].shape) == (bound, (1, -(-bound // 32) * 18))
 
 
-def test_a_program_chooses_each_jobs_type():
-    keys = {"kernel": {"loops": {"i": 1, "j": 2, "k": 64}, "body": BODY, "types": GGUF | {"W": ["q4_0", "q8_0"]}}}
+def programmed(listed, bound=64):
+    keys = {"kernel": {"loops": {"i": 1, "j": 2, "k": bound}, "body": BODY, "types": GGUF | {"W": listed}}}
     keys |= {"name": "dut", "spacetime": LANES, "sequencer": {"instructions": 256}, "bus": {"width": 64}}
-    design = ropewalk.build_design(ropewalk.parse_config(keys))
+    return ropewalk.build_design(ropewalk.parse_config(keys))
+
+
+@pytest.mark.parametrize(("size", "bounds", "terms"), [(40, {}, 40), (64, {}, 64), (40, {"k": 35}, 35)])
+def test_a_graph_reads_blocks_as_they_are_declared(size, bounds, terms):
+    """Both of W's types have 33 bytes, and the config's bound ends in the last block."""
+    design = programmed(["mxint8", "mxfp8"], 50)
+    graph = design.graph()
+    x, w, y = (
+        graph.input("x", "q8_0", (1, size)),
+        graph.input("w", "mxfp8", (1, size)),
+        graph.output("y", "f32", (1, 1)),
+    )
+    graph.array({"X": x, "W": w, "Y": y}, bounds=bounds)
+    # Every scale and element is 1, past the declared size too.
+    ones = {"x": [0, 0x3C, *[1] * 32], "w": [127, *[0x38] * 32]}
+    job = design.assembly_job(graph.assembly(), {name: np.array([block * 2], "u1") for name, block in ones.items()})
+    assert job.expected().item() == terms
+
+
+def test_a_program_refuses_what_differs_from_its_declarations():
+    design = programmed("mxint8")
+    graph = design.graph()
+    x, w = graph.input("x", "q8_0", (1, 64)), graph.input("w", "mxfp8", (1, 64))
+    with pytest.raises(InputError, match="W cannot be mxfp8"):
+        graph.array({"X": x, "W": w, "Y": graph.output("y", "f32", (1, 1))})
+    with pytest.raises(InputError, match=r"has shape \[1, 33\], but the program declares \[1, 64\]"):
+        design.assembly_job("INPUT x q8_0 1x64\nCLO P TTL 1\n", {"x": np.ones((1, 33))})
+    with pytest.raises(InputError, match="below 2049 does not suit int12"):
+        graph.input("ids", "int12", (1,), below=2049)
+
+
+def test_a_program_chooses_each_jobs_type():
+    design = programmed(["q4_0", "q8_0"])
     graph = design.graph()
     x = graph.input("x", "q8_0", (1, 96))
     for name in ("q4_0", "q8_0"):
         w, y = graph.input(f"w_{name}", name, (2, 64)), graph.output(f"y_{name}", "f32", (1, 2))
-        graph.array({"X": x[:, 34:], "W": w, "Y": y}, types={"W": name})
+        graph.array({"X": x[:, 34:], "W": w, "Y": y})
     job = design.assembly_job(
         graph.assembly(), {"x": np.ones((1, 96)), "w_q4_0": np.full((2, 64), -8), "w_q8_0": np.full((2, 64), 127)}
     )
@@ -162,6 +195,10 @@ def test_a_program_chooses_each_jobs_type():
         (lambda: product(types=GGUF | {"X": "int8"}), "A block type is a float"),
         (lambda: product(types=GGUF | {"W": ["q4_0", "q8_0"]}), "set interface: axi"),
         (lambda: product(types=GGUF | {"W": ["q4_0", "f16"]}), "only among block types"),
+        (
+            lambda: product().job({"X": np.ones((1, 34), "u1"), "W": np.ones((1, 18), "u1")}, bounds={"k": "32"}),
+            "whole number",
+        ),
         (lambda: product(output={"type": "q8_0"}), "cannot write it"),
         (
             lambda: product().job({"X": np.ones((1, 34), "u1"), "W": np.ones((1, 32), "u1")}),

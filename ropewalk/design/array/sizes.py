@@ -19,14 +19,19 @@ Shape = tuple[int, ...]
 def shapes_of(
     kernel: Kernel, tensors: Tensors, bounds: Bounds, strides: Bounds, given: Mapping[str, Shape]
 ) -> dict[str, Shape]:
-    """In elements. Bytes leave open how much of a last cell is used: what else is known decides, or else the config."""
+    """In elements. Bytes leave open how much of a last cell is used.
+
+    `bounds` and the other tensors decide that, or else `given`, or else the config.
+    """
     shapes = {name: tensors[name].shape for name in kernel.inputs}
     stored = [name for name in shapes if holds_bytes(tensors[name], kernel.types[name])]
     if stored:
         batch_of(kernel, shapes)
         spans = ((x, axis, loop) for x in kernel.accesses for axis, loop in _spanned(kernel, x))
         known = {loop: shapes[x.tensor][axis] for x, axis, loop in spans if x.tensor in shapes.keys() - stored}
-        expected = _varied(kernel, {**kernel.loops, **known, **bounds}, strides, given)
+        known |= _whole_bounds(bounds)
+        decided = {x.tensor for x in kernel.accesses if x.subscripts[-1].lone_loop in known} - kernel.shapes.keys()
+        expected = _varied(kernel, {**kernel.loops, **known}, strides, {x: given[x] for x in given.keys() - decided})
     for name in stored:
         element, size = kernel.types[name], expected.shape(name)[-1]
         if shapes[name][-1] % element.cell_bytes:
@@ -100,8 +105,7 @@ def check_shape(kernel: Kernel, tensor: str, shape: Shape, batch: Shape) -> None
 
 def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, given: Mapping[str, Shape]) -> Kernel:
     """The kernel of one job. A shape in the config follows the loops that span its axes, unless it is `given`."""
-    bounds = {loop: whole(f"the bound of {loop}", bound) for loop, bound in bounds.items()}
-    strides = {name: whole(f"the stride {name}", value) for name, value in strides.items()}
+    bounds = _whole_bounds(bounds)
     for loop, bound in bounds.items():
         if loop not in kernel.loops or bound < 1:
             raise InputError(f"{loop}: {bound} is no bound; the loops are {', '.join(kernel.loops)}, from 1 up")
@@ -118,7 +122,12 @@ def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, gi
     return kernel
 
 
+def _whole_bounds(bounds: Bounds) -> dict[str, int]:
+    return {loop: whole(f"the bound of {loop}", bound) for loop, bound in bounds.items()}
+
+
 def _varied(kernel: Kernel, loops: Bounds, strides: Bounds, given: Mapping[str, Shape]) -> Kernel:
+    strides = {name: whole(f"the stride {name}", value) for name, value in strides.items()}
     shapes = {}
     for tensor, shape in kernel.shapes.items():
         spanned = dict(x for access in kernel.accesses if access.tensor == tensor for x in _spanned(kernel, access))
