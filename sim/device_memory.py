@@ -1,7 +1,7 @@
 """A host's view of an accelerator's memory, over any transport."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 from threading import RLock
 from typing import Any, Generic, TypeVar
@@ -43,7 +43,7 @@ class DeviceMemory(Generic[T]):
         sizes = tuple(whole("a size", x) for x in (shape if isinstance(shape, Sequence) else [shape]))
         if min(sizes, default=1) < 1:
             raise InputError(f"a buffer cannot have shape {list(sizes)}; give sizes from 1 up")
-        storage = _storage(dtype)
+        sizes, storage = _stored(sizes, dtype)
         size = prod(sizes) * storage.itemsize
         with self.connected(), self.scratch(size) as block:
             try:
@@ -118,12 +118,13 @@ def _elements(buffer: Buffer, data: Array) -> Array:
     return np.ndarray(buffer.shape, buffer.dtype, data, strides=buffer.place.strides)
 
 
-def _storage(dtype: Any) -> np.dtype[Any]:
-    """A numpy type, or a config's name for one."""
-    try:
-        return element_type(dtype).storage if isinstance(dtype, str) else _numeric(dtype)
-    except ValueError:
-        return _numeric(dtype)
+def _stored(sizes: tuple[int, ...], dtype: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """As numpy holds a tensor of its own type, or of one that a config names."""
+    if isinstance(dtype, str):
+        with suppress(ValueError):
+            element = element_type(dtype)
+            return sizes and element.stored_shape(sizes), element.storage
+    return sizes, _numeric(dtype)
 
 
 def _numeric(dtype: Any) -> np.dtype[Any]:

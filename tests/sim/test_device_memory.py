@@ -120,7 +120,7 @@ def test_memory_fills_up_and_is_freed():
         (lambda device, a: device.allocate((2, 0), np.int8), "sizes from 1 up"),
         (lambda device, a: device.allocate(2.5, np.int8), "whole number"),
         (lambda device, a: device.allocate(2, object), "cannot hold"),
-        (lambda device, a: device.allocate(2, "int7"), "cannot hold"),
+        (lambda device, a: device.allocate(2, "int65"), "cannot hold"),
         (lambda device, a: a[::-1], "backwards"),
         (lambda device, a: a[[0, 2]], "needs a copy"),
         (lambda device, a: a.T.reshape(-1), "needs a copy"),
