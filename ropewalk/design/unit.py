@@ -29,7 +29,8 @@ class Unit(MemoryDesign):
     | its tensors | `input_names`, and an output among `ports` |
     | its registers | `registers`, with `NAME_address` for each tensor; `settings`, and its inverse `decode` |
     | its hardware | `engine` |
-    | its golden model | `job` and `random_job`, whose jobs know what is `expected`. With a packed port, `job` takes `types` and `shapes` |
+    | its golden model | `job` and `random_job`, whose jobs know what is `expected` |
+    | for a port of a packed type | `types` and `shapes` among the options of `job`, as bytes tell neither |
     | its cycle model and cost | `predict` and `cost` |
     | if it likes, its formula for the emitted files | `specification` |
     """

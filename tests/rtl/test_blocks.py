@@ -163,6 +163,8 @@ def test_a_program_refuses_what_differs_from_its_declarations():
     x, w = graph.input("x", "q8_0", (1, 64)), graph.input("w", "mxfp8", (1, 64))
     with pytest.raises(InputError, match="W cannot be mxfp8"):
         graph.array({"X": x, "W": w, "Y": graph.output("y", "f32", (1, 1))})
+    with pytest.raises(InputError, match=r"so k is 64, but W.* so k is 40"):
+        graph.array({"X": x, "W": graph.input("v", "mxint8", (1, 40))})
     with pytest.raises(InputError, match=r"has shape \[1, 33\], but the program declares \[1, 64\]"):
         design.assembly_job("INPUT x q8_0 1x64\nCLO P TTL 1\n", {"x": np.ones((1, 33))})
     with pytest.raises(InputError, match="below 2049 does not suit int12"):

@@ -70,6 +70,10 @@ def test_weights_are_written_once_and_all_calls_use_one_process(device, benches,
     assert np.array_equal(device.read(c), PRODUCT)
 
 
+def test_a_packed_type_is_allocated_by_its_elements(device):
+    assert [device.allocate((2, 40), name).shape for name in ("q8_0", "int4x2")] == [(2, 68), (2, 20)]
+
+
 def test_buffers_take_the_cycles_of_arrays_in_every_call():
     with Device(small_array(), timing=MemoryTiming(9, 0.3)) as device:
         device({"A": A[1:, ::2], "B": W.T[::2]})

@@ -21,7 +21,7 @@ def shapes_of(
 ) -> dict[str, Shape]:
     """In elements. Bytes leave open how much of a last cell is used.
 
-    `bounds` and the other tensors decide that, or else `given`, or else the config.
+    `given` says that, unless `bounds` or another tensor asks for less. With none of these, the config does.
     """
     shapes = {name: tensors[name].shape for name in kernel.inputs}
     stored = [name for name in shapes if holds_bytes(tensors[name], kernel.types[name])]
@@ -30,8 +30,9 @@ def shapes_of(
         spans = ((x, axis, loop) for x in kernel.accesses for axis, loop in _spanned(kernel, x))
         known = {loop: shapes[x.tensor][axis] for x, axis, loop in spans if x.tensor in shapes.keys() - stored}
         known |= _whole_bounds(bounds)
-        decided = {x.tensor for x in kernel.accesses if x.subscripts[-1].lone_loop in known} - kernel.shapes.keys()
-        expected = _varied(kernel, {**kernel.loops, **known}, strides, {x: given[x] for x in given.keys() - decided})
+        ends = ((x.tensor, x.subscripts[-1].lone_loop) for x in kernel.accesses if x.tensor not in kernel.shapes)
+        cut = {name for name, loop in ends if name in given and loop in known and known[loop] < given[name][-1]}
+        expected = _varied(kernel, {**kernel.loops, **known}, strides, {x: given[x] for x in given.keys() - cut})
     for name in stored:
         element, size = kernel.types[name], expected.shape(name)[-1]
         if shapes[name][-1] % element.cell_bytes:
