@@ -201,6 +201,10 @@ def test_a_program_chooses_each_jobs_type():
             lambda: product().job({"X": np.ones((1, 34), "u1"), "W": np.ones((1, 18), "u1")}, bounds={"k": "32"}),
             "whole number",
         ),
+        (
+            lambda: product().job({"X": np.ones((1, 34), "i1"), "W": np.ones((1, 18), "u1")}),
+            r"\[1, 34\] in q8_0 elements \(only uint8 is taken as its bytes",
+        ),
         (lambda: product(output={"type": "q8_0"}), "cannot write it"),
         (
             lambda: product().job({"X": np.ones((1, 34), "u1"), "W": np.ones((1, 32), "u1")}),

@@ -81,7 +81,7 @@ def bounds_from(kernel: Kernel, shapes: Mapping[str, Shape]) -> dict[str, int]:
     for access in (x for x in kernel.accesses if x.tensor in shapes):
         shape = shapes[access.tensor]
         for axis, loop in _spanned(kernel, access):
-            described = f"{access} has shape {list(shape)}, so {loop} is {shape[axis]}"
+            described = f"{access} has {_described(kernel, access.tensor, shape)}, so {loop} is {shape[axis]}"
             if kernel.is_sum and bounds.get(loop, shape[axis]) != shape[axis]:
                 raise InputError(f"{first_seen[loop]}, but {described}; make the shapes agree")
             bounds[loop] = max(shape[axis], bounds.get(loop, 0))
@@ -99,9 +99,14 @@ def check_shape(kernel: Kernel, tensor: str, shape: Shape, batch: Shape) -> None
         loops = ", ".join(f"{loop}: {bound}" for loop, bound in kernel.loops.items())
         keys = ", kernel.loops or kernel.shapes" if kernel.is_sum else " or kernel.loops"
         raise InputError(
-            f"{tensor} has shape {list(shape)}, but loops {{{loops}}} need {[*batch, *kernel.shape(tensor)]}; "
-            f"change the tensor{keys}"
+            f"{tensor} has {_described(kernel, tensor, shape)}, but loops {{{loops}}} need "
+            f"{[*batch, *kernel.shape(tensor)]}; change the tensor{keys}"
         )
+
+
+def _described(kernel: Kernel, tensor: str, shape: Shape) -> str:
+    element = kernel.types[tensor]
+    return f"shape {list(shape)}" + f" in {element} elements (only uint8 is taken as its bytes)" * element.is_packed
 
 
 def resized(kernel: Kernel, largest: Bounds, bounds: Bounds, strides: Bounds, given: Mapping[str, Shape]) -> Kernel:
