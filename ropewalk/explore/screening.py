@@ -78,8 +78,8 @@ class Screening:
         work = self.repeats * prod(self.steps.values(), start=np.float32(1)).reshape(-1)
         wasted, innermost = {}, {loop for x in self.kernel.accesses for loop, _ in x.subscripts[-1].terms}
         for loop, steps in self.steps.items():
-            needed = steps.reshape(-1, 1)
-            sizes = np.arange(1, min(needed.max(), _MOST_STEPS) + 1)
+            needed, least = steps.reshape(-1, 1), self.grid.least_tile(loop) // self.grid.width(loop)
+            sizes = np.arange(least, min(needed.max(), _MOST_STEPS) + least, least)
             if loop in centre:
                 sizes = sizes[abs(np.log2(sizes / centre[loop])) <= _NEAR_OCTAVES]
             # Room that a small layer leaves unused counts for less than a ragged last tile.

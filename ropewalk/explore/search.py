@@ -101,11 +101,16 @@ class _Search:
         self.ratios: list[float] = []
         # The DSPs of designs that were refused for those alone.
         self.too_many_dsps: set[int] = set()
+        # Why each grid that cannot be built at all was refused.
+        self.refusals: list[InputError] = []
 
     def ranked(self, leaders: int) -> list[Candidate]:
         bus, memory = self.budget.bus, self.budget.on_chip_bytes
-        screened = map(self._screen, self._tracked("screening grids", self._grids()))
+        grids = self._grids()
+        screened = map(self._screen, self._tracked("screening grids", grids))
         leads = sorted(filter(None, screened), key=lambda tilings: tilings[0][0])
+        if len(self.refusals) == len(grids):
+            raise self.refusals[0]
         for tilings in self._tracked("refining tiles", leads[:_REFINED]):
             finer = list(Screening(self.network, tilings[0][1], bus, near=True).best(memory, _RUNNERS_UP))
             self._enter_first(finer, bus)
@@ -158,16 +163,18 @@ class _Search:
         """Enters the grid's best designs, and returns its quickest tilings."""
         bus, memory = self.budget.bus, self.budget.on_chip_bytes
         try:
-            self._tiling(grid, bus)
-        except InputError:
+            tiling = self._tiling(grid, bus)
+        except InputError as error:
+            self.refusals.append(error)
             return []
         wide = Screening(self.network, grid, bus)
         for level in range(_MEMORY_LEVELS):
             self._enter_first(wide.best(memory >> level, 4), bus)
         # A grid with half of the multipliers may do with half of the bus.
         shrink = self.budget.pes // wide.mapping.macs
-        if shrink > 1 and bus.width > limits.BUS_WIDTHS[0]:
-            narrow = replace(bus, width=max(bus.width >> (shrink.bit_length() - 1), limits.BUS_WIDTHS[0]))
+        narrowest = max(limits.BUS_WIDTHS[0], *(8 * x.flow.type.storage.itemsize for x in tiling.memories))
+        if shrink > 1 and bus.width > narrowest:
+            narrow = replace(bus, width=max(bus.width >> (shrink.bit_length() - 1), narrowest))
             self._enter_first(Screening(self.network, grid, narrow).best(memory // shrink, 4), narrow)
         return list(wide.best(memory, _RUNNERS_UP))
 
@@ -231,7 +238,7 @@ class _Search:
         loops, self.effort = self.kernel.loops, 0
         for leader in sorted(self._leaders(), key=lambda x: -x.tiling.mapping.macs):
             grid, effort = self._untiled(leader), self.network.effort(leader.tiling)
-            sizes = [range(grid.width(x), n + grid.width(x), grid.width(x)) for x, n in loops.items()]
+            sizes = [range(grid.least_tile(x), n + grid.least_tile(x), grid.least_tile(x)) for x, n in loops.items()]
             orders = tile_orders(self.kernel, grid)
             if max(self.effort, prod(map(len, sizes)) * len(orders) * effort) > _EFFORT:
                 return

@@ -121,3 +121,20 @@ def test_the_work_does_not_grow_with_a_layers_size():
 def test_limits_that_leave_no_design_are_refused(limits, cause):
     with pytest.raises(InputError, match=cause):
         ropewalk.explore_designs(products((8, 8, 8)), **limits)
+
+
+@pytest.mark.parametrize(
+    "types", [{"A": "q8_0", "B": "q4_0", "C": "f32"}, {"A": "int4x2", "B": "int4x2", "C": "int40"}], ids=str
+)
+def test_designs_keep_cells_whole_and_have_a_bus_for_their_types(types):
+    layer = Layer("layer", {"i": 2, "j": 3, "k": 69})
+    kernel = KernelSection(loops=layer.loops, body="C[i, j] += A[i, k] * B[j, k]", types=types)
+    found = ropewalk.explore_designs(Workload("net", kernel, (layer,), BusSection(width=64)), 2)
+    assert all(x.schedule.tile["k"] % (32 if types["C"] == "f32" else 2) == 0 for x in found.ranked)
+    for winner in found.front:
+        assert ropewalk.build_design(found.config(winner)).explain()["cycles"] == winner.cycles
+
+
+def test_a_kernel_that_no_grid_can_build_is_refused_with_the_cause():
+    with pytest.raises(InputError, match="needs a bus of 64 bits"):
+        ropewalk.explore_designs(products((2, 2, 2), types=INT8 | {"C": "int40"}), 2)
