@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ropewalk.base.errors import InputError
 from ropewalk.dtypes import INT32, ElementType, integer
 
-# Types that programs compute in, but that no port has.
 UINT32, INT64 = integer(32, signed=False), integer(64)
+# Programs compute in it, but no port has it.
 F64 = ElementType("f64", 64, "float64", exponent_bits=11)
 
 IF_FORM = "an if may hold a zeroing statement or a bias's copy, as in if (k == 0), or check the subscripts of a sum"
