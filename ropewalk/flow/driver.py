@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -10,7 +11,7 @@ from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.system import System
 from ropewalk.dtypes.elements import BLOCK_TYPES
 from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_REGISTERS, Register
-from ropewalk.hardware.status import DESCRIPTIONS
+from ropewalk.hardware.status import DESCRIPTIONS, Status
 from ropewalk.system.spec import unit_tokens
 
 
@@ -23,12 +24,19 @@ def manual_page(design: MemoryDesign) -> str:
 
 
 def _render(template: str, design: MemoryDesign) -> str:
-    facts = {"name": design.name, "bus": design.bus, "registers": design.registers, "statuses": DESCRIPTIONS}
+    facts: dict[str, Any] = {
+        "name": design.name,
+        "bus": design.bus,
+        "registers": design.registers,
+        "statuses": DESCRIPTIONS,
+    }
     facts |= {"build": design.build, "diagnostics": DIAGNOSTIC_REGISTERS, "counters": COUNTERS}
     facts |= {"specification": design.specification(), "block_types": BLOCK_TYPES}
     if design.config.sequencer and isinstance(design, System):
         facts["units"] = {name: unit.registers for name, unit in design.units.items()}
         facts["tokens"] = unit_tokens(design.units)
+    every = (x for own in (design.registers, *facts.get("units", {}).values()) for x in own.job)
+    facts["chooses_types"] = any(x.choices and x.refusal is Status.BAD_TENSOR_DTYPE for x in every)
     return templates().get_template(template).render(facts)
 
 

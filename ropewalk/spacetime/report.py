@@ -96,7 +96,7 @@ def output_stage(mapping: Mapping) -> dict[str, Any]:
     formula = f"relu({formula})" if stage.relu else formula
     return {
         "formula": f"round({formula}) + {stage.zero_point}" if stage.zero_point else formula,
-        "works_in": mapping.working_type.name,
+        "works_in": mapping.working_type.name if stage.shift is None else "exact integers",
         "type": stage.type.name,
         "lanes": mapping.stage_lanes,
         "cycles": mapping.stage_cycles,

@@ -173,6 +173,7 @@ def test_a_program_refuses_what_differs_from_its_declarations():
 
 def test_a_program_chooses_each_jobs_type():
     design = programmed(["q4_0", "q8_0"])
+    assert "#define ROPEWALK_TYPE_q4_0 2u" in c_header(design)
     graph = design.graph()
     x = graph.input("x", "q8_0", (1, 96))
     for name in ("q4_0", "q8_0"):
