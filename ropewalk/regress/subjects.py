@@ -55,6 +55,16 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
         lambda: load_design("gemm_axi", [*_GRID, "spacetime.tile={i: 4, j: 4, k: 4}", _BUS]),
         stimulus.array_accelerator,
     ),
+    "blocks": (
+        lambda: _design(
+            "kernel={loops: {i: 3, j: 9, k: 100}, body: 'C[i, j] += A[i, k] * B[j, k]', "
+            "types: {A: q8_0, B: [q4_0, mxfp8], C: f32}, output: {scale: 's[j]'}}",
+            "spacetime={space: {j: 2, k: 2}, tile: {k: 64}}",
+            "interface=axi",
+            _BUS,
+        ),
+        stimulus.array_accelerator,
+    ),
     "commands": (
         lambda: _design(
             "kernel={loops: {i: 19, k: 9}, body: 'y[i] += a[i + k] * b[k]', types: {a: int8, b: int8, y: int16}}",
