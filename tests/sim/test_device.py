@@ -95,7 +95,7 @@ def test_a_latency_is_whole():
 
 
 def test_a_check_that_fails_raises_and_leaves_out_alone(monkeypatch):
-    monkeypatch.setattr("ropewalk.design.array.job.nest.evaluate", lambda *_: np.ones((2, 2), np.int32))
+    monkeypatch.setattr("ropewalk.models.nest.evaluate_with_overflow", lambda *_: (np.ones((2, 2), np.int32), False))
     tensors, out = {"A": np.eye(2), "B": np.eye(2)}, np.full((2, 2), 5, np.int32)
     with pytest.raises(HardwareError, match=r"2 values differ; C\[0, 1\]"):
         Device(small_array())(tensors, out=out, check=True)
