@@ -51,6 +51,7 @@ bench: .venv/.has-base build/scalesim/.installed
 	$(BIN)/python bench/fmax.py
 	$(BIN)/python bench/limits.py
 	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
+	$(BIN)/python bench/vector.py
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/smollm2.py

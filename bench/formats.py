@@ -4,14 +4,12 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
+from measuring import Result, report
 
 import ropewalk
 from ropewalk.design.base import Design
 from ropewalk.dtypes.elements import Q4_0
 from ropewalk.sim.results import JobResult
-
-# A line to print, and whether the target is met.
-Result = tuple[str, bool]
 
 MHZ = 110
 LAYER = 'kernel.output={bias: "b[j]", scale: "s[j]", type: int8}'
@@ -64,9 +62,4 @@ def shared_stage() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    parts, missed = {x.__name__: x for x in (rates, block_pe, shift, shared_stage)}, 0
-    for name in sys.argv[1:] or parts:
-        for line, is_met in parts[name]():
-            print(line + ("" if is_met else "  MISSED"), flush=True)
-            missed += not is_met
-    sys.exit(missed and f"{missed} targets were missed")
+    report(rates, block_pe, shift, shared_stage)

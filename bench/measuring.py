@@ -5,8 +5,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 
 ROPEWALK = [sys.executable, "-m", "ropewalk"]
+# A line to print, and whether its target is met.
+Result = tuple[str, bool]
+
+
+def report(*parts: Callable[[], Iterable[Result]]) -> None:
+    """Runs the parts that the command line names, or all. A missed target fails the run, at its end."""
+    missed = 0
+    for part in (x for x in parts if x.__name__ in sys.argv[1:] or not sys.argv[1:]):
+        for line, is_met in part():
+            print(line + ("" if is_met else "  MISSED"), flush=True)
+            missed += not is_met
+    sys.exit(missed and f"targets missed: {missed}")
 
 
 def timed(command: list[str], repeats: int = 1) -> tuple[float, str]:

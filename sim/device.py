@@ -226,7 +226,7 @@ class Device:
         memory, operands, outputs = self._memory, design.operands(job), design.outputs(job)
         output = next(reversed(outputs), "")
         kept = {name: x for name in operands if isinstance(x := given.get(name), Buffer)}
-        _check_buffers(design, operands, kept, output)
+        _check_buffers(design, job, kept, output)
         if design.fixes_places:
             kept = {}
         out = given[output]
@@ -296,12 +296,13 @@ def _same(buffer: Buffer, other: Tensor | None) -> bool:
     return isinstance(other, Buffer) and (buffer.place, buffer.shape) == (other.place, other.shape)
 
 
-def _check_buffers(design: MemoryDesign, operands: Mapping[str, Operand], kept: dict[str, Buffer], output: str) -> None:
+def _check_buffers(design: MemoryDesign, job: Job, kept: dict[str, Buffer], output: str) -> None:
+    operands = design.operands(job)
     for name, buffer in kept.items():
         if buffer.dtype != operands[name].dtype:
             raise InputError(f"{name} is a buffer of {buffer.dtype}; this design takes {operands[name].dtype}")
         if output in kept and name != output and not design.fixes_places:
-            in_place = name == design.in_place and _same(buffer, kept[output])
+            in_place = name in design.in_place_inputs(job) and _same(buffer, kept[output])
             if buffer.overlaps(kept[output]) and not in_place:
                 raise InputError(f"out overlaps {name}, which the job would spoil as it reads it; give another buffer")
 

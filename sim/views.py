@@ -35,13 +35,9 @@ def places_of(
         else:
             places[name] = Place(free, dense_places({name: operand})[name].strides)
         free = -(-extent(operand, places[name]).stop // PAGE_BYTES) * PAGE_BYTES
-    if (
-        design.in_place
-        and design.in_place in places
-        and out is not None
-        and _layout(out) == _layout(inputs[design.in_place])
-    ):
-        places[output] = places[design.in_place]
+    for name in (x for x in design.in_place_inputs(job) if x in places):
+        if out is not None and _layout(out) == _layout(inputs[name]):
+            places[output] = places[name]
     return places
 
 

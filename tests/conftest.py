@@ -16,6 +16,7 @@ def pytest_generate_tests(metafunc):
         ("array_seed", 16),
         ("rope_seed", 4),
         ("axi_seed", 4),
+        ("vector_seed", 2),
         ("recurrence_seed", 8),
     ):
         if name in metafunc.fixturenames:

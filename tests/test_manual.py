@@ -24,6 +24,12 @@ def test_the_native_examples_hold(heading):
 
 
 @pytest.mark.regress
+def test_the_vector_units_example_holds():
+    (example,) = examples("The vector unit", "vector.md")
+    exec(example, {})
+
+
+@pytest.mark.regress
 def test_the_compilers_example_holds_and_so_do_those_on_kept_memory():
     (example,) = examples("The compiler", "system.md")
     buffers, program = examples("Memory that stays on the device")

@@ -23,6 +23,13 @@ RECURRENCE_LOOPS = 3
 RECURRENCE_STEPS = 4096
 RECURRENCE_POINTS = 1 << 18
 UNITS = 8
+# A vector unit: its lanes; a body's tensors, operations and characters; a size on one axis.
+VECTOR_LANES = (1, 2, 4, 8)
+VECTOR_INPUTS = 4
+VECTOR_OUTPUTS = 2
+VECTOR_OPERATIONS = 64
+VECTOR_BODY_LENGTH = 4096
+VECTOR_SIZE = (1 << 23) - 1
 ROPE_LANES = 32
 ROPE_CORES = 4
 # Words in each of a sequencer's memories.

@@ -34,7 +34,7 @@ def asm(
     sequencer = design.config.sequencer if design else None
     if design and not sequencer:
         raise InputError(f"{config}: has no sequencer to run a program; add sequencer: {{}}")
-    macros = SystemMacros({name: x.registers for name, x in getattr(design, "units", {}).items()} if design else None)
+    macros = design.macros() if design and hasattr(design, "macros") else SystemMacros({} if design else None)
     stages: list[str] = []
     spec = sequencer.spec if sequencer else None
     program = load_program(
@@ -46,7 +46,9 @@ def asm(
     result: dict[str, object] = {"words": len(program.words), "cycles": program.cycles, "remark": program.remark}
     offsets = {name: tensor.offset for name, tensor in macros.tensors.items()}
     lines += [f"{name} lies at base_address + {offset:#x}" for name, offset in offsets.items()]
-    result |= {"labels": program.labels, "tensors": offsets, "output": str(output)}
+    data = {name: tensor.data.hex() for name, tensor in macros.tensors.items() if tensor.source}
+    lines += [f"{name} must hold the bytes {text}" for name, text in data.items()]
+    result |= {"labels": program.labels, "tensors": offsets, "data": data, "output": str(output)}
     finish(result, "\n".join(lines), as_json=as_json)
 
 

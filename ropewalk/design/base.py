@@ -77,10 +77,6 @@ class Job(ABC):
         """[beats, elements]: indices into the flattened tensor, as `spacetime.streams` marks them."""
         return np.zeros(self.beats(port))
 
-    def type_of(self, port: Port) -> ElementType:
-        """Where a job may choose among several, its own."""
-        return port.type
-
     def source(self, port: Port) -> Array:
         """The tensor that an input port's order indexes."""
         return self.inputs[port.tensor]

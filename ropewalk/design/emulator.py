@@ -27,7 +27,7 @@ class Emulator:
         compute: bool,
     ) -> None:
         self.units, self.layout, self.base, self.timing, self.compute = units, layout, base, timing, compute
-        self.tensors = {x.name: inputs[x.name] if x.is_input else np.zeros(x.shape, x.dtype) for x in layout.values()}
+        self.tensors = {x.name: inputs[x.name] if x.is_input else x.initial() for x in layout.values()}
         self.written: dict[str, None] = {}
         # Of each job with integer sums.
         self.wrapped: list[int] = []
@@ -53,18 +53,25 @@ class Emulator:
 
     def _job(self, name: str, settings: Mapping[str, int]) -> tuple[Traffic, int]:
         unit = self.units[name]
-        decoded, output = unit.decode(settings), unit.output.tensor
-        self._own(self._tensor_at(output, decoded.places[output]))
-        views = {x: self._view(x, operand, decoded.places[x]) for x, operand in decoded.operands.items()}
-        job = unit.job(views, **decoded.options)
+        decoded = unit.decode(settings)
+        for output in decoded.outputs or [unit.output.tensor]:
+            self._own(self._tensor_at(output, decoded.places[output]))
+        views = {x: self._unfolded(x, y, decoded.places[x]).reshape(y.shape) for x, y in decoded.operands.items()}
+        starts = {self.base + x.offset: x.source for x in self.layout.values() if x.source and x.source[0] == name}
+        texts = {x: starts[at.address][1] for x, at in decoded.places.items() if at.address in starts}
+        job = unit.decoded_job(decoded, views, texts)
         traffic = unit.predict(job, decoded.places, self.timing)
         if self.compute:
-            np.copyto(views[output], job.expected(), where=unit.written(job))
+            for output, values in unit.expected(job).items():
+                unfolded = self._unfolded(output, decoded.operands[output], decoded.places[output])
+                np.copyto(unfolded, values.reshape(unfolded.shape), where=unit.written(job))
             self.wrapped += [] if job.wrapped is None else [job.wrapped]
         return traffic, job.work
 
     def _own(self, tensor: str) -> None:
         """The user's array must not change."""
+        if self.layout[tensor].source:
+            raise InputError(f"it writes to {tensor}, which is DATA; give the output a place of its own")
         if tensor not in self.written:
             self.written[tensor], self.tensors[tensor] = None, self.tensors[tensor].copy()
 
@@ -78,7 +85,7 @@ class Emulator:
             f"{name}_address is in no tensor that the program declares with INPUT or OUTPUT; set it with SET.BASE"
         )
 
-    def _view(self, name: str, operand: Operand, place: Place) -> Array:
+    def _unfolded(self, name: str, operand: Operand, place: Place) -> Array:
         tensor = self.layout[self._tensor_at(name, place)]
         offset = place.address - self.base - tensor.offset
         if any(x % operand.dtype.itemsize for x in (offset, *place.strides)):
@@ -86,7 +93,7 @@ class Emulator:
         memory = self.tensors[tensor.name].reshape(-1).view(np.uint8)
         try:
             unfolded, at = operand.unfolded(place)
-            return np.ndarray(unfolded.shape, operand.dtype, memory, offset, at.strides).reshape(operand.shape)
+            return np.ndarray(unfolded.shape, operand.dtype, memory, offset, at.strides)
         except ValueError:
             raise InputError(
                 f"{name}, of shape {list(operand.shape)} and strides {list(place.strides)}, ends past {tensor.name}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partialmethod
+from itertools import count, product, starmap
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class _Operation:
     # Each address, as a tensor's name and an offset in it.
     addresses: dict[str, str]
     reads: list[Array]
-    writes: Array
+    writes: list[Array]
     # The barriers that it holds, by role, and those that it waits for.
     holds: dict[str, int] = field(default_factory=dict)
     waits: set[int] = field(default_factory=set)
@@ -40,6 +41,7 @@ class Graph:
     def __init__(self, units: Mapping[str, Unit]) -> None:
         self.units, self.tensors = units, Layout()
         self._arrays: dict[str, Array] = {}
+        self._constants: dict[tuple[str, str], Array] = {}
         self._operations: list[_Operation] = []
 
     def input(self, name: str, type: str, shape: Sequence[int], *, below: int | None = None) -> Array:
@@ -53,34 +55,47 @@ class Graph:
         """A job on that unit. `tensors` has all of its tensors, the output too; `options` are those of its `job`."""
         unit = find_unit(unit, self.units)
         with located(f"operation {len(self._operations)}"):
-            for port in (x for x in self.units[unit].ports if x.type.is_packed and x.tensor in tensors):
-                options = self._with_declaration(port.tensor, tensors[port.tensor], options)
+            for name in self.units[unit].packed_tensors(tensors):
+                options = self._with_declaration(name, np.asarray(tensors[name]), options)
             self.add_job(unit, self.units[unit].job(dict(tensors), **options), tensors)
 
-    array, rope = partialmethod(add, "array"), partialmethod(add, "rope")
+    array, rope, vector = partialmethod(add, "array"), partialmethod(add, "rope"), partialmethod(add, "vector")
 
     def add_job(self, unit: str, job: Job, views: Mapping[str, Array]) -> None:
         design = self.units[unit]
-        places, addresses = {}, {}
-        for name, operand in design.operands(job).items():
-            if name not in views:
-                raise InputError(f"{name} is not given; the {unit} unit needs {', '.join(design.operands(job))}")
-            view = views[name]
+        constants = {name: self._constant(unit, text) for name, text in design.constants(job).items()}
+        operands, places, offsets = design.operands(job), {}, {}
+        for name, operand in operands.items():
+            if name not in views and name not in constants:
+                needed = ", ".join(x for x in operands if x not in constants)
+                raise InputError(f"{name} is not given; the {unit} unit needs {needed}")
+            view = constants[name].view(operand.dtype) if name in constants else views[name]
             if (view.shape, view.dtype) != (operand.shape, operand.dtype):
                 wanted = f"{operand.dtype} of shape {list(operand.shape)}"
                 raise InputError(f"{name} is {view.dtype} of shape {list(view.shape)}; this job needs {wanted}")
             tensor, offset = self._find(name, view)
             strides = tuple(stride * (size > 1) for size, stride in zip(view.shape, view.strides, strict=True))
             places[name] = operand.place(tensor.offset + offset, strides)
-            addresses[f"{name}_address"] = tensor.name + (f" + {offset}" if offset else "")
+            offsets[name] = tensor.name + (f" + {offset}" if offset else "")
         settings = design.settings(job, places)
         design.registers.writes(settings)
-        output, inputs = views[design.output.tensor], {name: views[name] for name in design.input_names}
-        for name, view in inputs.items():
-            in_place = name in (design.in_place, design.output.tensor) and places[name] == places[design.output.tensor]
-            if not in_place and _overlap(view, output):
-                raise InputError(f"{name} overlaps {design.output.tensor}; give the output a place of its own")
-        self._operations.append(_Operation(unit, settings, addresses, list(inputs.values()), output))
+        outputs = {name: views[name] for name in design.outputs(job)}
+        inputs = {name: views[name] for name in operands if name in design.contents(job) and name not in constants}
+        for output, written in outputs.items():
+            for name, view in (inputs | outputs).items():
+                in_place = name == output or (name in design.in_place_inputs(job) and places[name] == places[output])
+                if not in_place and _overlap(view, written):
+                    raise InputError(f"{name} overlaps {output}; give the output a place of its own")
+        addresses = {register: offsets[name] for register, name in design.address_registers(job).items()}
+        self._operations.append(_Operation(unit, settings, addresses, [*inputs.values()], [*outputs.values()]))
+
+    def _constant(self, unit: str, text: str) -> Array:
+        """Jobs with the same one share it."""
+        if (unit, text) not in self._constants:
+            name = next(x for n in count() if (x := f"{unit[:30]}_data{n}") not in self.tensors)
+            tensor = self.tensors.constant(name, unit, text, self.units[unit].constant(text))
+            self._constants[unit, text] = self._array(tensor)
+        return self._constants[unit, text]
 
     def assembly(self, *, overlap: bool = True) -> str:
         """The program. Without `overlap`, each operation waits for the one before."""
@@ -125,10 +140,10 @@ class Graph:
                 earlier = latest.get(unit)
                 if earlier is None or unit == operation.unit:
                     continue
-                if not overlap or any(_overlap(earlier.writes, x) for x in (*operation.reads, operation.writes)):
+                if not overlap or any(starmap(_overlap, product(earlier.writes, operation.reads + operation.writes))):
                     operation.waits.add(earlier.holds.setdefault("write", 2 * n % BARRIERS))
                     del latest[unit]
-                elif any(_overlap(x, operation.writes) for x in earlier.reads):
+                elif any(starmap(_overlap, product(earlier.reads, operation.writes))):
                     operation.waits.add(earlier.holds.setdefault("read", (2 * n + 1) % BARRIERS))
             latest[operation.unit] = operation
 

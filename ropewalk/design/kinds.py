@@ -12,6 +12,7 @@ from ropewalk.config.overrides import apply_overrides
 from ropewalk.config.rope import RopeSection
 from ropewalk.config.schema import Config as AnyConfig
 from ropewalk.config.schema import UnitKind, config_types
+from ropewalk.config.vector import VectorSection
 
 # Designs are named as text, since a short run is mostly imports.
 _KINDS = [
@@ -27,6 +28,7 @@ _KINDS = [
         "ropewalk.design.rope.operator:RopeOperatorDesign",
         "ropewalk.design.rope.stream:RopeDesign",
     ),
+    UnitKind("vector", {"vector": VectorSection}, "ropewalk.design.vector.unit:VectorUnit"),
 ]
 
 

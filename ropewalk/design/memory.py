@@ -1,7 +1,7 @@
 """A design with `interface: axi`, which finds its tensors in memory and its job in registers."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import prod
@@ -120,6 +120,10 @@ class MemoryDesign(Design):
     def contents(self, job: Job) -> Tensors:
         """What memory must hold before the job: the output too, but only if the job reads it or skips part of it."""
         return job.inputs
+
+    def in_place_inputs(self, job: Job) -> Collection[str]:
+        """Those whose very place an output may take."""
+        return [self.in_place] if self.in_place else []
 
     def observables(self, job: Job, places: Places, timing: MemoryTiming) -> Observables:
         return Observables({}, ())

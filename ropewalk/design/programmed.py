@@ -103,7 +103,8 @@ class ProgrammedSystem(System):
         return Graph(self.units)
 
     def macros(self) -> SystemMacros:
-        return SystemMacros({name: unit.registers for name, unit in self.units.items()})
+        units = self.units.items()
+        return SystemMacros({name: x.registers for name, x in units}, {name: x.constant for name, x in units})
 
     def program_job(
         self,
@@ -132,9 +133,11 @@ class ProgrammedSystem(System):
         graph, tensors = self.graph(), dict[str, Array]()
         for name, job in jobs.items():
             unit, views = self.units[name], {}
-            contents = unit.contents(job)
-            types = {port.tensor: job.type_of(port) for port in unit.ports}
+            contents = {x: values for x, values in unit.contents(job).items() if x not in unit.constants(job)}
+            types = unit.tensor_types(job)
             for x, operand in unit.operands(job).items():
+                if x in unit.constants(job):
+                    continue
                 declare = graph.input if x in contents else graph.output
                 element = types.get(x) or element_type(operand.dtype.name)
                 views[x] = declare(self.named(name, x), element.name, element.value_shape(operand.shape))
@@ -155,7 +158,7 @@ class ProgrammedSystem(System):
 
     def contents(self, job: Job) -> Tensors:
         own = _own(job)
-        blank = {x.name: np.zeros(x.shape, x.dtype) for x in own.layout.values() if not x.is_input}
+        blank = {x.name: x.initial() for x in own.layout.values() if not x.is_input}
         return own.inputs | blank | {PROGRAM: np.array(own.program.words, np.uint32)}
 
     def outputs(self, job: Job) -> dict[str, ElementType]:

@@ -137,7 +137,7 @@ class System(MemoryDesign):
         return self.joined(jobs)
 
     def named(self, unit: str, tensor: str) -> str:
-        return self._names[unit, tensor]
+        return self._names.get((unit, tensor), f"{unit}.{tensor}" if tensor.startswith(".") else f"{unit}_{tensor}")
 
     def check_simulable(self) -> None:
         for unit in self.units.values():

@@ -1,24 +1,31 @@
 """The contract of a kind of unit. Systems, commands, benches and emitted files know a unit only through it."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
+from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places
 from ropewalk.design.specification import Tensor
+from ropewalk.dtypes import ElementType, Tensors
 from ropewalk.hardware.bus import Bus
 
 
 @dataclass(frozen=True)
 class DecodedJob:
-    """The job that a unit's registers describe. `options` are for the unit's `job`."""
+    """The job that a unit's registers describe. `options` are for the unit's `job`.
+
+    `outputs` are the operands that it writes, if those are not the unit's one output.
+    """
 
     operands: dict[str, Operand]
     places: Places
     options: dict[str, Any] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
 
 
 class Unit(MemoryDesign):
@@ -32,6 +39,8 @@ class Unit(MemoryDesign):
     | its golden model | `job` and `random_job`, whose jobs know what is `expected` |
     | for a port of a packed type | `types` and `shapes` among the options of `job`, as bytes tell neither |
     | its cycle model and cost | `predict` and `cost` |
+    | if its tensors differ by job | `operands`, `outputs`, `tensor_types`, `packed_tensors`, `address_registers` |
+    | if a job has data that the unit makes | `constants`, `constant` and `decoded_job` |
     | if it likes, its formula for the emitted files | `specification` |
     """
 
@@ -56,6 +65,30 @@ class Unit(MemoryDesign):
             )
             for name, operand in self.operands(self.blank_job()).items()
         )
+
+    def tensor_types(self, job: Job) -> dict[str, ElementType]:
+        """Of the job's operands, where numpy's may not say all."""
+        return {port.tensor: port.type for port in self.ports}
+
+    def packed_tensors(self, given: Collection[str]) -> Collection[str]:
+        """Those of the `given` that a job may take as the bytes of a packed type."""
+        return [x.tensor for x in self.ports if x.type.is_packed and x.tensor in given]
+
+    def address_registers(self, job: Job) -> dict[str, str]:
+        """The operand whose address each holds."""
+        return {f"{name}_address": name for name in self.operands(job)}
+
+    def constants(self, job: Job) -> dict[str, str]:
+        """The operands that the unit makes itself, such as a program of its own, each as the text for `constant`."""
+        return {}
+
+    def constant(self, text: str) -> bytes:
+        """What a program's `DATA` line for this unit puts in memory."""
+        raise InputError(f"this {self.title} takes no DATA")
+
+    def decoded_job(self, decoded: DecodedJob, views: Tensors, texts: Mapping[str, str]) -> Job:
+        """`views` are its operands, and `texts` has the source of each that is a constant."""
+        return self.job(views, **decoded.options)
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture

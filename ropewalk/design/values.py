@@ -39,6 +39,17 @@ def holds_bytes(values: Array, element: ElementType) -> bool:
     return element.is_packed and values.dtype == np.uint8
 
 
+def value_shape(name: str, element: ElementType, stored: tuple[int, ...], expected: int) -> tuple[int, ...]:
+    """Of a tensor that is given as bytes. Its last size is the `expected` one, if that ends in its last cell."""
+    if stored[-1] % element.cell_bytes:
+        raise InputError(
+            f"{name} has {stored[-1]} bytes on its last axis, which are not whole {element} blocks of "
+            f"{element.cell_bytes}; give whole blocks as uint8, or values as float32, which are then quantised"
+        )
+    *outer, room = element.value_shape(stored)
+    return (*outer, expected if 0 <= room - expected < element.per_cell else room)
+
+
 def convert(name: str, values: Array, element: ElementType) -> Array:
     """Floats are rounded or quantised, with a notice if one changes. A value that an integer type lacks is refused."""
     limits.check_tensor(name, values.shape)

@@ -16,6 +16,7 @@ from ropewalk.base.toolchain import find_tool
 from ropewalk.design import load_design
 from ropewalk.design.base import Design
 from ropewalk.flow import emit
+from ropewalk.regress.bodies import random_vector
 from ropewalk.regress.draws import Keys, random_array, random_recurrence, random_rope, random_system
 from ropewalk.regress.scenarios import mistimed
 
@@ -25,11 +26,24 @@ _KINDS: dict[str, Callable[[int], Keys]] = {
     "recurrence": random_recurrence,
     "array_axi": partial(random_array, axi=True),
     "rope_axi": partial(random_rope, axi=True),
+    "vector": random_vector,
     "system": random_system,
 }
-# The three lengths share no factor, so every 120 cases hold each combination. Sums of products vary the most, and
+# The three lengths share no factor, so every 165 cases hold each combination. Sums of products vary the most, and
 # Verilator's builds take the longest.
-_TURNS = ("array", "rope", "array", "recurrence", "array_axi", "array", "rope_axi", "system")
+_TURNS = (
+    "array",
+    "rope",
+    "array",
+    "recurrence",
+    "array_axi",
+    "array",
+    "rope_axi",
+    "system",
+    "vector",
+    "array_axi",
+    "vector",
+)
 _STALLS = (0, 0.3, 0, 0.1, 0.7)
 _SIMULATORS = ("icarus", "icarus", "verilator")
 _JOBS = 3
@@ -57,7 +71,8 @@ def case(seed: int, number: int) -> Case:
     options = ["--sim", simulator, "--seed", str(rng.getrandbits(16)), "--jobs", str(_JOBS)]
     if stall:
         options += ["--stall", str(stall), "--reset-at", str(rng.randint(5, 300 if "bus" in keys else 45))]
-    config, keys = ("gemm", keys) if "kernel" in keys else ("rope", {"rope": None} | keys)
+    config = "gemm" if "kernel" in keys else "softmax" if "vector" in keys else "rope"
+    keys = {"rope": None} | keys if config == "rope" else keys
     overrides = [f"{key}={json.dumps(value)}" for key, value in keys.items()]
     return Case(f"{number}-{kind}-{simulator}-stall{stall}", config, overrides, options)
 

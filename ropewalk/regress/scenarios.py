@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.unit import Unit
 from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming, Place
 from ropewalk.sim.batch import PerJobInjections, PerJobPlaces
 from ropewalk.sim.device import run
@@ -61,14 +62,16 @@ def mistimed(cycles: int, predicted: int, *, on_memory: bool) -> str | None:
 def scattered(design: MemoryDesign, job: Job, first_page: int = 1, *, spacing: int = 1) -> dict[str, Place]:
     """Each tensor starts three elements short of a 4 KiB boundary, and all but tables have gaps between their rows.
 
-    The elements of a row are `spacing` apart.
+    The elements of a row are `spacing` apart, but for those of a constant, such as a compiled body.
     """
     places, page = {}, first_page
     for name, operand in design.operands(job).items():
         size = operand.dtype.itemsize
-        strides = [size * spacing * operand.block]
+        # A block of an even size has a scale of two bytes, which a vector unit needs aligned.
+        step = 1 if isinstance(design, Unit) and name in design.constants(job) else spacing
+        strides, gap = [size * step * operand.block], size * (2 - operand.block % 2)
         for length in [*operand.shape[:-1], operand.shape[-1] // operand.block][:0:-1]:
-            strides.insert(0, strides[0] * length + (0 if name in ("sin", "cos") else 3 * size))
-        places[name] = Place(page * PAGE_BYTES - 3 * size, tuple(strides))
+            strides.insert(0, strides[0] * length + (0 if name in ("sin", "cos") else 3 * gap))
+        places[name] = Place(page * PAGE_BYTES - 3 * gap, tuple(strides))
         page = extent(operand, places[name]).stop // PAGE_BYTES + 2
     return places

@@ -11,6 +11,7 @@ from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.rope.operator import RopeOperatorDesign
 from ropewalk.design.rope.stream import RopeDesign
+from ropewalk.design.unit import Unit
 from ropewalk.design.values import random_values
 from ropewalk.dtypes import Array, ElementType
 from ropewalk.hardware.bus import MemoryTiming
@@ -108,14 +109,16 @@ def bad_registers(design: MemoryDesign) -> Iterator[Injection]:
 
 def _refusals(design: MemoryDesign, job: Job) -> Scenario:
     top, output = (1 << design.bus.address_bits) - 4, design.output.tensor
-    injections = [Injection(Status.ADDRESS_WRAPS, registers={f"{output}_address": top})]
+    registers = design.address_registers(job) if isinstance(design, Unit) else {}
+    address = next((x for x, tensor in registers.items() if tensor == output), f"{output}_address")
+    injections = [Injection(Status.ADDRESS_WRAPS, registers={address: top})]
     if design.operands(job)[output].dtype.itemsize > 1:
-        injections.append(Injection(Status.BAD_TENSOR_STRIDES, registers={f"{output}_address": 1}))
+        injections.append(Injection(Status.BAD_TENSOR_STRIDES, registers={address: 1}))
     injections += bad_registers(design)
     return Scenario("refused jobs", [job] * (len(injections) + 1), injections=[*injections, None])
 
 
-def _accelerator(design: MemoryDesign, rng: Rng) -> Iterator[Scenario]:
+def accelerator(design: MemoryDesign, rng: Rng) -> Iterator[Scenario]:
     jobs = varied(design, rng, 8)
     yield Scenario("ragged sizes", jobs)
     yield _refusals(design, jobs[0])
@@ -133,7 +136,7 @@ def long_jobs(design: ArrayAccelerator, rng: Rng) -> list[Job]:
 
 
 def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
-    yield from _accelerator(design, rng)
+    yield from accelerator(design, rng)
     jobs = varied(design, rng, 4)
     yield Scenario("gaps between elements", jobs, [scattered(design, x, spacing=3) for x in jobs], stall=0.2)
     jobs = long_jobs(design, rng)
@@ -141,7 +144,7 @@ def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
 
 
 def operator(design: RopeOperatorDesign, rng: Rng) -> Iterator[Scenario]:
-    yield from _accelerator(design, rng)
+    yield from accelerator(design, rng)
     beyond = Injection(Status.BAD_PARAM, registers={"table_rows": 1})
     yield Scenario("a position beyond the tables", [design.random_job(rng)] * 2, injections=[beyond, None])
     # Long heads fill the tables' queues, and many heads that of x. An odd number of pairs shifts each row.

@@ -9,7 +9,7 @@ import yaml
 from ropewalk.design import build_design, load_design
 from ropewalk.design.base import Design
 from ropewalk.design.kinds import parse_config
-from ropewalk.regress import stimulus, system_stimulus
+from ropewalk.regress import stimulus, system_stimulus, vector_stimulus
 from ropewalk.regress.copier import Copier
 from ropewalk.regress.long_program import INSTRUCTIONS
 from ropewalk.regress.scenarios import Scenario
@@ -45,6 +45,12 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             _BUS,
         ),
         system_stimulus.launcher,
+    ),
+    "vector": (
+        lambda: load_design(
+            "softmax", ["vector.lanes=2", "vector.shape=[2, 2, 2, 70]", "vector.formats=[bf16, f32, q8_0]", _BUS]
+        ),
+        vector_stimulus.vector,
     ),
     "rope_axi": (
         # Four elements a word, so that the aligners hold some over.

@@ -15,8 +15,8 @@ TARGET = 0.95
 _UNREACHABLE = {
     # No int32 overflows an f32.
     "arith.IntegerToFloat": r"not_finite \? <then>8'd255",
-    # A normal f32 has no leading zero to shift out.
-    "arith.Narrower": r"^narrowed.* once_more \? s2_window<then>",
+    # A normal f32 has no leading zero to shift out, and no exponent below those of bf16.
+    "arith.Narrower": r"^(narrowed|vector).* once_more \? s2_window<then>|^vector.*normalised\[9\] \? <then>",
     # A unit asks only for words that it has room for. The loader's reader, `reader_unit`, does wait.
     "bus.Reader": r"^(?!commands\S* in reader_unit:).*<else>if \(moves\)",
     # The sequencer takes every word as it loads.
@@ -35,8 +35,9 @@ _UNREACHABLE = {
     "sequencer.ProgramMemory": r"^commands.*<else>if \(~filled\[\d+\]\)",
     # There is no fifth state.
     "sequencer._Runner": r"<else>if \(fsm_state == RUN\)",
-    # The end of the outermost axis is the end of the descriptor, so that axis never starts again.
-    "tensor.AddressGenerator": r"at_last0 \? (\(\S+ )?<then>",
+    # The end of the outermost axis is the end of the descriptor, so that axis never starts again. A vector unit
+    # counts its own transfers, and marks none as the last.
+    "tensor.AddressGenerator": r"at_last0 \? (\(\S+ )?<then>|^vector.*<then>if \(.*i_ends_job\)",
     # Only the launcher's X is padded, and no other tensor has a box outside it.
     "tiles.Boxes": r"^(?!launcher\S* in read_boxes:.*memory0_none).*_none \? <then>",
 }

@@ -1,7 +1,7 @@
 """Pipeline depths in clock cycles. The RTL is built to these, and the cycle models add them up."""
 
-from ropewalk.dtypes import ElementType, integer
-from ropewalk.spacetime.decoded import Decoded, exact_type, nan_bits
+from ropewalk.dtypes import BF16, F32, BlockType, ElementType, integer
+from ropewalk.spacetime.decoded import Decoded, decoded, exact_type, nan_bits
 
 # The widest factor that one FPGA multiplier takes.
 DSP_BITS = 18
@@ -20,6 +20,8 @@ FLOAT_TO_INTEGER = 4
 CLAMP = 1
 # To subtract a zero point, or to decode a block.
 DECODE = 1
+# Two stages align an element of q8_0 with its scale, eight divide, and one rounds.
+QUANTISING = 11
 
 # A deeper ring has a registered read, so that it can be a block RAM.
 LUT_RAM_DEPTH = 64
@@ -85,6 +87,17 @@ def scale_products(factors: tuple[Decoded, ...], terms: int) -> list[tuple[Eleme
 def scale(factors: tuple[Decoded, ...], terms: int) -> int:
     """One stage takes the magnitude, and four normalise and round."""
     return 1 + sum(multiply(*pair) for pair in scale_products(factors, terms)) + 4
+
+
+def dequantise(port: BlockType) -> int:
+    return DECODE + scale((decoded(port),), 1)
+
+
+def from_f32(element: ElementType) -> int:
+    """To a scalar, or to the element of a block whose scale is known."""
+    if not isinstance(element, BlockType):
+        return convert(F32, element)
+    return QUANTISING if element.scale.precision else multiply(F32, BF16) + 1 + convert(F32, element.element)
 
 
 def credit_fifo_depth(transit: int) -> int:

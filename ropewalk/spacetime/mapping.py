@@ -232,9 +232,10 @@ class Mapping(ABC):
     @cached_property
     def input_cycles(self) -> int:
         """The input stage's latency."""
-        blocks = [decoded(flow.type) for flow in self.operands if isinstance(flow.type, BlockType)]
-        dequantised = 0 if self.block_loop or not blocks else latency.scale((blocks[0],), 1)
-        return bool(blocks or self.zero_points) * latency.DECODE + dequantised
+        blocks = [flow.type for flow in self.operands if isinstance(flow.type, BlockType)]
+        if blocks and not self.block_loop:
+            return latency.dequantise(blocks[0])
+        return bool(blocks or self.zero_points) * latency.DECODE
 
     @property
     def inputs(self) -> tuple[Flow, ...]:

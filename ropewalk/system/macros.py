@@ -1,7 +1,7 @@
 """The assembler's lines for a system: `CMD`, which sends a command, and `INPUT` and `OUTPUT`, which declare tensors."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ropewalk.base.errors import InputError
 from ropewalk.hardware.registers import RegisterMap
@@ -22,17 +22,31 @@ _SMALL = range(128)
 class SystemMacros:
     """For one program. Given the `units`' registers, `SET` takes their names as well as their numbers."""
 
-    def __init__(self, units: Mapping[str, RegisterMap] | None = None) -> None:
-        self.units, self.tensors = units, Layout()
+    def __init__(
+        self, units: Mapping[str, RegisterMap] | None = None, makers: Mapping[str, Callable[[str], bytes]] | None = None
+    ) -> None:
+        """`makers` gives each unit's bytes for the text of a `DATA` line."""
+        self.units, self.makers, self.tensors = units, makers, Layout()
 
     def expand(self, mnemonic: str, rest: str) -> Sequence[str] | None:
         match mnemonic.upper():
             case "INPUT" | "OUTPUT" as role:
                 self.tensors.read(rest, is_input=role == "INPUT")
                 return []
+            case "DATA":
+                self._data(*[*rest.split(maxsplit=2), "", "", ""][:3])
+                return []
             case "CMD":
                 return sending(self._encode(rest))
         return None
+
+    def _data(self, name: str, unit: str, text: str) -> None:
+        if not text:
+            raise InputError("expected a name, a unit and its text, as in DATA twice vector x -> y: y = 2 * x")
+        if self.makers is None:
+            raise InputError("only its unit can make DATA; give --config")
+        unit = find_unit(unit, self.makers)
+        self.tensors.constant(name, unit, text, self.makers[unit](text))
 
     def _encode(self, text: str) -> int:
         if not (found := _COMMAND.fullmatch(text.strip())):

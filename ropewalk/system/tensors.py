@@ -1,7 +1,8 @@
 """The tensors that a program declares, and where each lies."""
 
+import builtins
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.base.limits import NAME
-from ropewalk.dtypes import UINT8, ElementType, element_type
+from ropewalk.dtypes import UINT8, Array, ElementType, element_type
 from ropewalk.isa.source import quoted
 
 # Tensors start at multiples of the widest bus word, and a word that is in neither lies between two.
@@ -36,6 +37,13 @@ class Declared:
     offset: int
     is_input: bool
     below: int | None = None
+    # Of a constant: the unit that made it and the text that it was given, and its bytes.
+    source: tuple[str, str] | None = None
+    data: builtins.bytes = b""
+
+    def initial(self) -> Array:
+        """Unless it is an input."""
+        return np.frombuffer(self.data, self.dtype) if self.source else np.zeros(self.shape, self.dtype)
 
     @property
     def element(self) -> ElementType:
@@ -59,6 +67,8 @@ class Declared:
         return prod(self.shape) * self.dtype.itemsize
 
     def __str__(self) -> str:
+        if self.source:
+            return f"DATA   {self.name} {' '.join(self.source)}"
         below = "" if self.below is None else f" below {self.below}"
         role = "INPUT" if self.is_input else "OUTPUT"
         return f"{role:6} {self.name} {self.type} {'x'.join(map(str, self.sizes))}{below}"
@@ -92,6 +102,12 @@ class Layout(dict[str, Declared]):
         limits.check("the number of bytes in the tensors", tensor.offset + tensor.bytes, limits.PROGRAM_TENSOR_BYTES)
         self[name] = tensor
         return tensor
+
+    def constant(self, name: str, unit: str, text: str, data: builtins.bytes) -> Declared:
+        self[name] = replace(
+            self.declare(name, "uint8", (len(data),), is_input=False, below=None), source=(unit, text), data=data
+        )
+        return self[name]
 
     def read(self, text: str, *, is_input: bool) -> None:
         """The rest of an `INPUT` or `OUTPUT` line."""

@@ -1,5 +1,8 @@
 """The arithmetic of blocks: decoding, exact dot products, and the one rounding to f32."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -8,15 +11,53 @@ from ropewalk.dtypes import F32, BlockType, integer
 from ropewalk.rtl.arith.bits import leading_zeros
 from ropewalk.rtl.arith.ieee import Rounder, Unpacked, special
 from ropewalk.rtl.arith.multiplier import Multiplier
-from ropewalk.rtl.pipeline import Pipeline, delay, named
+from ropewalk.rtl.pipeline import Pipeline, delay, named, one_of
+from ropewalk.rtl.replicate import replicate
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.decoded import Decoded, element_bits, exact_type, exponent_offset, nan_bits
+from ropewalk.spacetime.decoded import Decoded, decoded, element_bits, exact_type, exponent_offset, nan_bits
 
 # Holds the exponent of any product of two scales.
 _BASE = signed(11)
 
 
-def decoded_element(block: BlockType, result: Decoded, bits: Value) -> Value:
+def decode(
+    m: Module, port: BlockType, choice: Value, codes: Sequence[Value], scales: Sequence[Value], name: str
+) -> tuple[list[Value], list[Value]]:
+    """Elements and scales of the type that the one-hot `choice` picks, `latency.DECODE` cycles later."""
+
+    def each(decoder: Callable[[BlockType, Decoded, Value], Value], given: Sequence[Value], role: str) -> list[Value]:
+        values = (one_of(choice, [decoder(x, decoded(port), bits) for x in port.options]) for bits in given)
+        return [delay(m, value, latency.DECODE, f"{name}_{role}{n}") for n, value in enumerate(values)]
+
+    return each(_decoded_element, codes, "element"), each(_decoded_scale, scales, "scale")
+
+
+def dequantised(
+    m: Module,
+    platform: object,
+    port: BlockType,
+    choice: Value,
+    codes: Sequence[Value],
+    scales: Sequence[Value],
+    name: str,
+) -> Value:
+    """Each element in f32, `latency.dequantise` cycles later. The scales serve equal shares of them."""
+    factor, (elements, scales) = decoded(port), decode(m, port, choice, codes, scales, name)
+    names, sign = [f"dequantise_{name}_{n}" for n in range(len(codes))], data.StructLayout(factor.scale_fields)["sign"]
+    scalers = replicate(m, platform, "scaler", partial(Scaler, (factor,), 1), names)
+    for n, (scaler, code, element) in enumerate(zip(scalers, codes, elements, strict=True)):
+        # An integer has no -0, so the scale takes that sign.
+        minus_zero = one_of(choice, [(code[: x.bits] == 1 << x.bits - 1) & x.element.is_float for x in port.options])
+        flip = delay(m, minus_zero, latency.DECODE, f"{name}_minus_zero{n}")
+        m.d.comb += [
+            scaler.i.eq(_whole_value(m, factor, element, f"{name}_value{n}")),
+            scaler.scale0.eq(scales[n * len(scales) // len(codes)] ^ flip.shift_left(sign.offset)),
+            Cat(scaler.live, scaler.closes).eq(-1),
+        ]
+    return Cat(scaler.o for scaler in scalers)
+
+
+def _decoded_element(block: BlockType, result: Decoded, bits: Value) -> Value:
     element, bits = block.element, bits[: block.bits]
     if not element.is_float:
         # An offset is half the range, so taking it away flips the top bit.
@@ -28,7 +69,7 @@ def decoded_element(block: BlockType, result: Decoded, bits: Value) -> Value:
     return _struct(result.fields, significand=significand, nan=value.nan, **({"shift": shift} if later else {}))
 
 
-def decoded_scale(block: BlockType, result: Decoded, bits: Value) -> Value:
+def _decoded_scale(block: BlockType, result: Decoded, bits: Value) -> Value:
     scale, bits, offset = block.scale, bits[: block.scale_bits], exponent_offset(block) - result.least_exponent
     if not scale.precision:
         return _struct(result.scale_fields, significand=Const(1), exponent=bits + offset, nan=bits.all())
@@ -43,7 +84,7 @@ def _struct(widths: dict[str, int], **fields: Value) -> Value:
     return Cat(Cat(x, (x[-1] if x.shape().signed else Const(0)).replicate(max(n - len(x), 0)))[:n] for x, n in values)
 
 
-def whole_value(m: Module, factor: Decoded, bits: Value, name: str) -> Value:
+def _whole_value(m: Module, factor: Decoded, bits: Value, name: str) -> Value:
     """One element, as the exact sum of a single term."""
     x = data.View(data.StructLayout(factor.fields), bits)
     value = named(m, x.significand.as_signed() << x.shift, name)[: factor.value_bits]

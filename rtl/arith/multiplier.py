@@ -8,7 +8,7 @@ from ropewalk.dtypes import ElementType
 from ropewalk.rtl.arith.bits import add_with_carry, leading_zeros, typed
 from ropewalk.rtl.arith.ecp5 import registered_product
 from ropewalk.rtl.arith.ieee import Rounder, Unpacked, special
-from ropewalk.rtl.pipeline import Pipeline
+from ropewalk.rtl.pipeline import Pipeline, named
 from ropewalk.rtl.replicate import uses_cells
 from ropewalk.spacetime import latency
 
@@ -19,13 +19,14 @@ _LIMB = latency.DSP_BITS - 1
 class Multiplier(wiring.Component):
     """`o = a * b`, wrapped or rounded to `result`: one product a cycle, `latency` cycles later.
 
-    With `live` low the result is the one that changes no sum: 0, or -0 for floats, whatever the operands.
+    With `live` low the result is the one that changes no sum: 0, or -0 for floats, whatever the operands. With
+    `spares_dsp`, the product of two short limbs is made of adders.
     """
 
-    def __init__(self, a: ElementType, b: ElementType, result: ElementType) -> None:
+    def __init__(self, a: ElementType, b: ElementType, result: ElementType, *, spares_dsp: bool = False) -> None:
         if not a.is_float == b.is_float == result.is_float:
             raise ValueError("a multiplier's types are all integers or all floats")
-        self.a_type, self.b_type, self.result = a, b, result
+        self.a_type, self.b_type, self.result, self.spares_dsp = a, b, result, spares_dsp
         self.latency = latency.multiply(a, b)
         super().__init__({"a": In(a.bits), "b": In(b.bits), "live": In(1, init=1), "o": Out(result.bits)})
 
@@ -52,10 +53,22 @@ class Multiplier(wiring.Component):
         """Factors too wide for a DSP block spend one stage on partial products."""
         if not latency.is_split(self.a_type, self.b_type):
             return a * b, carried
-        partials = {(i, j): x * y for i, x in enumerate(_limbs(a)) for j, y in enumerate(_limbs(b))}
+        partials = {
+            (i, j): self._partial(pipeline.m, x, y) for i, x in enumerate(_limbs(a)) for j, y in enumerate(_limbs(b))
+        }
         s = vars(pipeline.cut(**{f"partial{i}{j}": value for (i, j), value in partials.items()}, **carried))
         total = sum(s.pop(f"partial{i}{j}").shift_left(_LIMB * (i + j)) for i, j in partials)
         return _resized(total, len(a) + len(b)), s
+
+    def _partial(self, m: Module, a: Value, b: Value) -> Value:
+        if not self.spares_dsp or max(len(a), len(b)) > _LIMB // 2:
+            return a * b
+        rows = [Mux(bit, a, 0) for bit in b]
+        for level in range((len(b) - 1).bit_length()):
+            shift, pairs = 1 << level, enumerate(zip(rows[::2], rows[1::2], strict=False))
+            sums = [Cat(x[:shift], named(m, x[shift:] + y, f"rows{level}_{n}")) for n, (x, y) in pairs]
+            rows = sums + rows[2 * len(sums) :]
+        return rows[0][: len(a) + len(b)]
 
     def _float(self, pipeline: Pipeline) -> Value:
         a_type, b_type = self.a_type, self.b_type

@@ -35,11 +35,15 @@ def control(registers: RegisterMap) -> wiring.Signature:
 
 @dataclass(frozen=True)
 class Span:
-    """A tensor's bytes. Each of `axes` is a last index and a stride in bytes."""
+    """A tensor's bytes. Each of `axes` is a last index and a stride in bytes.
+
+    If given, `needed` says for the address and then for each axis whether this job has it. Others are not checked.
+    """
 
     address: Value
     element_bytes: Value | int
     axes: Sequence[tuple[Value, Value]]
+    needed: Sequence[Value] = ()
 
 
 class Engine(wiring.Component):

@@ -2,6 +2,7 @@
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
@@ -9,7 +10,7 @@ from ropewalk.hardware.bus import LITE_CHANNELS, WORD_BITS
 from ropewalk.hardware.registers import COUNTERS, DIAGNOSTIC_OFFSET, JOB_OFFSET, WAITING, WORD_BYTES, RegisterMap
 from ropewalk.rtl.bus.signatures import OKAY, SLVERR, master
 from ropewalk.rtl.control.engine import control, whole_layout
-from ropewalk.rtl.pipeline import called, gated
+from ropewalk.rtl.pipeline import called, delay, gated
 
 CYCLE_BITS = 48
 _JOB = range(JOB_OFFSET, DIAGNOSTIC_OFFSET)
@@ -56,7 +57,6 @@ class RegisterFile(wiring.Component):
             for x in registers.all
             for n in range(x.words)
         }
-        self._read(m, words)
 
         aw, w, b = self.bus.aw, self.bus.w, self.bus.b
         # Both halves of a write are taken together, a cycle after both are offered.
@@ -81,6 +81,9 @@ class RegisterFile(wiring.Component):
                 with m.If(called(takes & ~busy & selected[offset], f"writes_{offset:03x}") & w.payload.strb[byte]):
                     m.d.sync += word.word_select(byte, 8).eq(w.payload.data.word_select(byte, 8))
 
+        copied = self._copy(m, {x: y for x, y in selected.items() if x in _JOB}, takes & ~busy & in_job)
+        self._read(m, words, copied)
+
         m.d.sync += [port.start.eq(starts & ~busy), self.irq.eq((done | self.ends) & irq_enable)]
         with m.If(written("irq_enable")):
             m.d.sync += irq_enable.eq(w.payload.data[0])
@@ -91,14 +94,44 @@ class RegisterFile(wiring.Component):
         m.d.sync += self.stop.eq(busy & (self.stop | (written("control") & w.payload.data[1])))
         return m
 
-    def _read(self, m: Module, words: dict[int, Value]) -> None:
+    def _copy(self, m: Module, selected: dict[int, Signal], writes: Value) -> Value:
+        """The job's word at the last cycle's read address, or 0. A copy in RAM spares a multiplexer over them all.
+
+        A RAM has no reset, so a bit for each word says whether it has been written since.
+        """
+        aw, w, ar, offsets = self.bus.aw, self.bus.w, self.bus.ar, self.registers.offsets
+        m.submodules.job_copy = copy = Memory(
+            shape=WORD_BITS, depth=1 << max(len(selected) - 1, 1).bit_length(), init=[]
+        )
+        write, read = copy.write_port(granularity=8), copy.read_port()
+        initial = {
+            offsets[x.name] + WORD_BYTES * n: x.initial >> WORD_BITS * n
+            for x in self.registers.job
+            for n in range(x.words)
+        }
+        written = Signal(len(selected))
+        m.d.sync += written.eq(written | Mux(writes, Cat(selected.values()), 0))
+        strobed = Cat(bit.replicate(8) for bit in w.payload.strb)
+        others = gated((chosen, initial[offset]) for offset, chosen in selected.items() if initial[offset])
+        m.d.comb += [
+            write.addr.eq(aw.payload.addr[exact_log2(WORD_BYTES) :]),
+            write.data.eq((w.payload.data & strobed) | (others & ~strobed)),
+            write.en.eq(Mux(writes, Mux((written & Cat(selected.values())).any(), w.payload.strb, -1), 0)),
+            read.addr.eq(ar.payload.addr[exact_log2(WORD_BYTES) :]),
+        ]
+        asked = [(_is_at(ar.payload.addr, x), bit, initial[x]) for x, bit in zip(selected, written, strict=True)]
+        is_written = delay(m, Cat(is_at & bit for is_at, bit, _ in asked).any(), 1, "is_written")
+        return Mux(is_written, read.data, delay(m, gated((x, y) for x, _, y in asked if y), 1, "unwritten"))
+
+    def _read(self, m: Module, words: dict[int, Value], copied: Value) -> None:
         ar, r = self.bus.ar, self.bus.r
         address = Signal.like(ar.payload.addr, reset_less=True)
         pending = Signal()
         m.d.comb += ar.ready.eq(~pending & ~r.valid)
         m.d.sync += [pending.eq(ar.valid & ar.ready), address.eq(ar.payload.addr)]
-        asked = [called(_is_at(address, offset), f"reads_{offset:03x}") for offset in words]
-        value, known = gated(zip(asked, words.values(), strict=True)), Cat(asked).any()
+        asked = {offset: called(_is_at(address, offset), f"reads_{offset:03x}") for offset in words}
+        value = copied | gated((asked[offset], word) for offset, word in words.items() if offset not in _JOB)
+        known = Cat(asked.values()).any()
         with m.If(pending):
             m.d.sync += [r.valid.eq(1), r.payload.data.eq(value), r.payload.resp.eq(Mux(known, OKAY, SLVERR))]
         with m.Elif(r.ready):

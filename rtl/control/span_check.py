@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from ropewalk.rtl.control.engine import Span
-from ropewalk.rtl.pipeline import gated
+from ropewalk.rtl.pipeline import delay, gated
 
 
 class SpanCheck(wiring.Component):
@@ -30,6 +30,12 @@ class SpanCheck(wiring.Component):
         ]
         # One bit for each term, so that choosing its operands is an AND and an OR.
         term = Signal(len(terms) + 1, init=1)
+        needed = [*(x for span in self.spans for x in span.needed or [Const(1)] * (1 + len(span.axes))), Const(1)]
+        # A carry runs through the terms that are not needed.
+        skipped = (
+            delay(m, ~Cat(needed), 1, "skipped") if any(span.needed for span in self.spans) else Const(0, len(term))
+        )
+        following_term = ((term << 1) + skipped)[: len(term)] & ~skipped
         opens, last, step, low_bits = (gated((term[n], x[field]) for n, x in enumerate(terms)) for field in range(4))
 
         # The top bit of both says that the value has passed the address space.
@@ -44,7 +50,7 @@ class SpanCheck(wiring.Component):
                 following = total[:-1] + stride[:-1]
                 m.d.sync += total.eq(Cat(following[:-1], following[-1] | stride[-1] | total[-1]))
         with m.Elif(~self.done):
-            m.d.sync += [term.eq(Mux(term[-1], term, term << 1)), self.done.eq(term[-1])]
+            m.d.sync += [term.eq(Mux(term[-1], term, following_term)), self.done.eq(term[-1])]
             m.d.sync += [index.eq(last), stride.eq(step[: self.address_bits]), below.eq(low_bits)]
             with m.If(total[-1] & ~term[0]):
                 m.d.sync += self.wraps.eq(1)

@@ -94,7 +94,10 @@ class Unit(wiring.Component):
         for register in reversed(self.engine.registers.job):
             value, allowed = self.control.job[register.name], register.checked
             bad = Signal(name=f"{register.name}_bad", reset_less=True)
-            m.d.sync += bad.eq((value < allowed.start) | (value > allowed.stop - 1))
+            # The high bits need no carry chain.
+            low = value[: (allowed.stop - 1).bit_length()]
+            too_low = low == 0 if allowed.start == 1 else low < allowed.start
+            m.d.sync += bad.eq(value[len(low) :].any() | too_low | (low > allowed.stop - 1))
             with m.If(bad):
                 m.d.sync += refusal.eq(register.refusal)
         return refusal

@@ -1,20 +1,17 @@
 """Zero points and blocks, between the ports and the grid."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 
-from amaranth import Cat, Module, Value
+from amaranth import Cat, Const, Module, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.dtypes import BlockType
 from ropewalk.rtl.arith.bits import typed
-from ropewalk.rtl.arith.blocks import Scaler, decoded_element, decoded_scale, whole_value
+from ropewalk.rtl.arith.blocks import decode, dequantised
 from ropewalk.rtl.memory.delay_line import delay_line
-from ropewalk.rtl.pipeline import delay, one_of
-from ropewalk.rtl.replicate import replicate
+from ropewalk.rtl.pipeline import delay
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.decoded import Decoded, decoded
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.mapping import Mapping
 
@@ -61,35 +58,11 @@ class InputStage(wiring.Component):
 
     def _blocks(self, m: Module, platform: object, flow: Flow, port: BlockType) -> Value:
         """A port has all its scales after all its elements. In the grid, each lane has its own."""
-        factor, codes = decoded(port), self._elements(flow)
+        codes, choice = self._elements(flow), self.choices[flow.name] if port.options[1:] else Const(1)
         rest = self.i[flow.name][len(codes) * port.bits :]
-
-        def chosen(value: Callable[[BlockType], Value]) -> Value:
-            values = [value(option) for option in port.options]
-            return one_of(self.choices[flow.name], values) if values[1:] else values[0]
-
-        def decode(decoder: Callable[[BlockType, Decoded, Value], Value], bits: Value, name: str) -> Value:
-            return delay(m, chosen(lambda option: decoder(option, factor, bits)), latency.DECODE, f"{flow.name}_{name}")
-
-        elements = [decode(decoded_element, code, f"element{n}") for n, code in enumerate(codes)]
-        stored = (rest.word_select(n, port.scale_bits) for n in range(flow.lanes * flow.scales))
-        scales = [decode(decoded_scale, bits, f"scale{n}") for n, bits in enumerate(stored)]
-        if self.mapping.block_loop:
-            lanes = range(flow.lanes)
-            return Cat(
-                (elements[n * flow.words :][: flow.words], scales[n * flow.scales :][: flow.scales]) for n in lanes
-            )
-
-        names = [f"dequantise_{flow.name}_{n}" for n in range(len(codes))]
-        scalers = replicate(m, platform, "scaler", partial(Scaler, (factor,), 1), names)
-        for n, (scaler, code, element) in enumerate(zip(scalers, codes, elements, strict=True)):
-            # An integer has no -0, so the scale takes that sign.
-            is_minus_zero = chosen(lambda x, code=code: (code[: x.bits] == 1 << x.bits - 1) & x.element.is_float)  # type: ignore[misc]
-            flip = delay(m, is_minus_zero, latency.DECODE, f"{flow.name}_minus_zero{n}")
-            sign = data.StructLayout(factor.scale_fields)["sign"].offset
-            m.d.comb += [
-                scaler.i.eq(whole_value(m, factor, element, f"{flow.name}_value{n}")),
-                scaler.scale0.eq(scales[n // flow.group] ^ flip.shift_left(sign)),
-                Cat(scaler.live, scaler.closes).eq(-1),
-            ]
-        return Cat(scaler.o for scaler in scalers)
+        stored = [rest.word_select(n, port.scale_bits) for n in range(flow.lanes * flow.scales)]
+        if not self.mapping.block_loop:
+            return dequantised(m, platform, port, choice, codes, stored, flow.name)
+        elements, scales = decode(m, port, choice, codes, stored, flow.name)
+        lanes = range(flow.lanes)
+        return Cat((elements[n * flow.words :][: flow.words], scales[n * flow.scales :][: flow.scales]) for n in lanes)

@@ -11,11 +11,13 @@ from ropewalk.rtl.pipeline import delay, held
 class Bank(wiring.Component):
     """`depth` words with one write port and one read port. A read sees the word from before a write.
 
-    With `registered`, `o` follows `read_address` by a cycle. One word is a plain register.
+    With `registered`, `o` follows `read_address` by a cycle. One word is a plain register. One that
+    `is_block_ram` promises nothing of a word that is read as it is written.
     """
 
-    def __init__(self, width: int, depth: int, *, registered: bool) -> None:
+    def __init__(self, width: int, depth: int, *, registered: bool, is_block_ram: bool = False) -> None:
         self.width, self.depth, self.registered = width, depth, registered
+        self.attributes = {"no_rw_check": 1, "ram_style": "block"} if is_block_ram else {}
         address = In(range(depth))
         super().__init__(
             {
@@ -35,7 +37,7 @@ class Bank(wiring.Component):
                 m.d.sync += word.eq(self.i)
             m.d.comb += self.o.eq(delay(m, word, self.registered, "read"))
             return m
-        m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[])
+        m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[], attrs=self.attributes)
         write, read = words.write_port(), words.read_port(domain="sync" if self.registered else "comb")
         m.d.comb += [
             write.en.eq(self.write),

@@ -50,15 +50,20 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Elements:
-    """A stream of `lanes` elements a beat, each of `size` bytes. `ahead` bus words are buffered beyond two runs."""
+    """A stream of `lanes` elements a beat, each of `size` bytes. `ahead` bus words are buffered beyond two runs.
+
+    A beat for a writer that `is_ragged` is a struct, with the `count` of the elements in its `data`.
+    """
 
     size: int
     lanes: int
     ahead: int = 64
+    is_ragged: bool = False
 
     @property
-    def layout(self) -> data.ArrayLayout:
-        return data.ArrayLayout(8 * self.size, self.lanes)
+    def layout(self) -> data.Layout:
+        elements = data.ArrayLayout(8 * self.size, self.lanes)
+        return data.StructLayout({"data": elements, "count": range(self.lanes + 1)}) if self.is_ragged else elements
 
 
 def describe(

@@ -1,6 +1,6 @@
 """From strided tensors in memory to a stream."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,6 +20,7 @@ class TensorReader(wiring.Component):
 
     With `elements`, `o` gives those, each packet from a new beat, and a run is asked for only once there is room
     for it. Without, `o` gives the bus words as they lie in memory, and the engine must have room for the tensor.
+    A run with a `lead` in its tag is a packet of its own, which starts at that element of a beat.
     """
 
     def __init__(self, pattern: Pattern, elements: Elements | None = None) -> None:
@@ -54,14 +55,15 @@ class TensorReader(wiring.Component):
         depth, runs, arriving = buffer_words(bus, longest, elements.ahead), self.reads.runs, self.reads.words
         m.submodules.aligner = aligner = Aligner(8 * size, inputs=bus.bytes // size, outputs=elements.lanes)
         members = aligner.i.payload.shape().members
-        stored = data.StructLayout({name: members[name] for name in ("data", "start", "count", "last")})
+        stored = data.StructLayout(members | ({} if "lead" in self.pattern.tags else {"lead": 0}))
         m.submodules.words = words = Queue(stored, depth=depth)
 
         entry, slot = words.i.payload, arriving.payload.slot
-        keep = slot.keep[::size]
+        keep, lead = slot.keep[::size], slot.tag.lead if "lead" in self.pattern.tags else Const(0)
         start, stop = _position(keep & ~Cat(0, keep)), _position(Cat(0, keep) & ~Cat(keep, 0))
         m.d.comb += [words.i.valid.eq(arriving.valid), arriving.ready.eq(1), entry.data.eq(arriving.payload.data)]
-        m.d.comb += [entry.start.eq(start), entry["count"].eq(stop - start), entry.last.eq(slot.last & slot.tag.closes)]
+        m.d.comb += [entry.start.eq(start), entry["count"].eq(stop - start), entry.lead.eq(lead)]
+        m.d.comb += entry.last.eq(slot.last & (slot.tag.closes | lead.any()))
         m.d.comb += [aligner.i.valid.eq(words.o.valid), words.o.ready.eq(aligner.i.ready)]
         m.d.comb += [aligner.i.payload[name].eq(words.o.payload[name]) for name in stored.members]
         wiring.connect(m, aligner.o, wiring.flipped(self.o))

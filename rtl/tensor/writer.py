@@ -35,14 +35,14 @@ class TensorWriter(wiring.Component):
             ports |= {"i": In(stream.Signature(elements.layout)), "last": Out(1)}
         else:
             ports |= {"i": In(stream.Signature(bus.width)), "slots": Out(stream.Signature(slot_layout(bus, run)))}
-        super().__init__(ports | {"finished": Out(1)})
+        super().__init__(ports | {"idle": Out(1), "finished": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.addresses = addresses = AddressGenerator(self.pattern)
         wiring.connect(m, wiring.flipped(self.tensors), addresses.i)
         empty = self._scatter(m, addresses, self.elements) if self.elements else self._ask_for_words(m, addresses)
-        m.d.comb += self.finished.eq(addresses.ended & addresses.idle & empty)
+        m.d.comb += [self.idle.eq(addresses.idle & empty), self.finished.eq(addresses.ended & self.idle)]
         return m
 
     def _ask_for_words(self, m: Module, addresses: AddressGenerator) -> Value:
@@ -68,7 +68,10 @@ class TensorWriter(wiring.Component):
         fresh = Signal(init=1)
         column = Signal(range(elements.lanes))
         rest = Signal(len(run.length) - shift, reset_less=True)
-        left, room = named(m, Mux(fresh, run.length[shift:], rest), "left"), (elements.lanes - column).as_unsigned()
+        given, count = (
+            (self.i.payload[x] for x in ("data", "count")) if elements.is_ragged else (self.i.payload, elements.lanes)
+        )
+        left, room = named(m, Mux(fresh, run.length[shift:], rest), "left"), (count - column).as_unsigned()
         ends_run = named(m, left <= room, "ends_run")
         ends_beat = named(m, (left >= room) | run.tag.closes, "ends_beat")
         moves = aligner.i.ready | ~aligner.i.valid
@@ -77,7 +80,7 @@ class TensorWriter(wiring.Component):
         with m.If(moves):
             m.d.sync += [
                 aligner.i.valid.eq(cuts),
-                piece.data.eq(self.i.payload),
+                piece.data.eq(given),
                 piece.start.eq(column),
                 piece["count"].eq(Mux(ends_run, left, room)),
                 piece.lead.eq(run.address[shift : bus.offset_bits]),

@@ -109,3 +109,17 @@ def test_no_text_leaves_its_comment():
     text = "\n".join(comment(["a */ module b; /* c", "synthesis translate_off\nendmodule \u202e"]))
     assert (text.count("/*"), text.count("*/"), text.isascii()) == (1, 1, True)
     assert all(line.startswith(" *") for line in text.splitlines()[1:])
+
+
+def test_a_port_that_is_a_keyword_is_escaped_wherever_it_is_used():
+    class Gate(wiring.Component):
+        wait: wiring.In(2)
+        table: wiring.Out(2)
+
+        def elaborate(self, platform):
+            m = Module()
+            m.d.sync += self.table.eq(self.table + self.wait)
+            return m
+
+    text = Printer("dut", elaborate(Gate(), "dut")).text()
+    assert "\\wait " in text and not re.search(r"(?<!\\)\b(wait|table)\b", text)

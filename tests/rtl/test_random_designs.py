@@ -2,6 +2,7 @@
 
 from support import check, lint, seeded_jobs
 
+from ropewalk.regress.bodies import random_vector
 from ropewalk.regress.draws import design_of, random_array, random_rope
 
 
@@ -19,6 +20,10 @@ def test_random_array(array_seed, tmp_path):
 
 def test_random_array_accelerator(axi_seed, tmp_path):
     exercise(random_array(axi_seed, axi=True), axi_seed, tmp_path)
+
+
+def test_random_vector_unit(vector_seed, tmp_path):
+    exercise(random_vector(vector_seed + 7), vector_seed, tmp_path)
 
 
 def test_random_rope_unit(rope_seed, tmp_path):

@@ -16,7 +16,7 @@ from ropewalk.design.base import Job
 from ropewalk.design.memory import Operand, Places, dense_places
 from ropewalk.design.specification import Specification
 from ropewalk.design.unit import DecodedJob, Unit
-from ropewalk.dtypes import Array, BlockType, Tensors
+from ropewalk.dtypes import Array, BlockType, ElementType, Tensors
 from ropewalk.dtypes.elements import BLOCK_TYPES
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.hardware.resources import Resources
@@ -80,6 +80,10 @@ class ArrayAccelerator(Unit, ArrayDesign):
 
     def operands(self, job: Job) -> dict[str, Operand]:
         return _operands(_kernel_of(job))
+
+    def tensor_types(self, job: Job) -> dict[str, ElementType]:
+        kernel = _kernel_of(job)
+        return super().tensor_types(job) | {name: kernel.types[name] for name in kernel.listed}
 
     def contents(self, job: Job) -> Tensors:
         kernel = _kernel_of(job)

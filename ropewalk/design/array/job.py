@@ -8,7 +8,7 @@ import numpy as np
 from ropewalk.design.array.stage_values import with_stage_values
 from ropewalk.design.base import Job, Port
 from ropewalk.design.values import random_values
-from ropewalk.dtypes import Array, ElementType, Tensors
+from ropewalk.dtypes import Array, Tensors
 from ropewalk.models import nest, recurrence
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime import streams
@@ -49,9 +49,6 @@ class ArrayJob(Job):
 
     def order(self, port: Port) -> Array:
         return streams.stream_order(self.mapping, self._flow(port), self.kernel, self.problems)
-
-    def type_of(self, port: Port) -> ElementType:
-        return self.kernel.types[port.tensor] if port.tensor in self.kernel.listed else port.type
 
     def patterns(self, port: Port) -> tuple[Array, Array]:
         """Without the unused end of a last cell."""

@@ -7,7 +7,7 @@ from math import prod
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.nest import check_bounds
-from ropewalk.design.values import holds_bytes, require
+from ropewalk.design.values import holds_bytes, require, value_shape
 from ropewalk.dtypes import Tensors, whole
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Bounds
@@ -34,14 +34,7 @@ def shapes_of(
         cut = {name for name, loop in ends if name in given and loop in known and known[loop] < given[name][-1]}
         expected = _varied(kernel, {**kernel.loops, **known}, strides, {x: given[x] for x in given.keys() - cut})
     for name in stored:
-        element, size = kernel.types[name], expected.shape(name)[-1]
-        if shapes[name][-1] % element.cell_bytes:
-            raise InputError(
-                f"{name} has {shapes[name][-1]} bytes on its last axis, which are not whole {element} blocks of "
-                f"{element.cell_bytes}; give whole blocks as uint8, or values as float32, which are then quantised"
-            )
-        *outer, room = element.value_shape(shapes[name])
-        shapes[name] = (*outer, size if 0 <= room - size < element.per_cell else room)
+        shapes[name] = value_shape(name, kernel.types[name], shapes[name], expected.shape(name)[-1])
     return shapes
 
 

@@ -15,7 +15,10 @@ from ropewalk.base.cache import cached, digest
 SOURCES = (
     "base/__init__.py",
     "base/limits.py",
-    *(f"{package}/**/*.py" for package in ("dtypes", "nest", "hardware", "rope", "system", "spacetime", "rtl")),
+    *(
+        f"{package}/**/*.py"
+        for package in ("dtypes", "nest", "hardware", "rope", "vector", "system", "spacetime", "rtl")
+    ),
     "flow/verilog/*.py",
     "isa/machine.py",
     "isa/commands/*.*",

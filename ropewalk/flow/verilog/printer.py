@@ -90,7 +90,7 @@ class Printer:
                 )
                 yield from vendors.of_pin(net.name, pins, self.master) if is_top else ()
                 yield from vendors.of_net(net) if net in scope.registers else ()
-                yield f"  {declared(kind, net.width, escaped(scope.names[net]))}{',' * (net is not last)}"
+                yield f"  {declared(kind, net.width, scope.names[net])}{',' * (net is not last)}"
         yield ");"
 
     def _instance(self, scope: Scope, syntax: Syntax, child: Module) -> Iterator[str]:
@@ -207,7 +207,7 @@ def _assigns(scope: Scope, syntax: Syntax) -> Iterator[str]:
         yield from ahead(value)
         name, own = scope.names[net], scope.build.net(net)
         text = syntax.definition(value, own) if scope.names.get(value) == name else syntax.value(value, own)
-        yield from wrapped(f"assign {escaped(name)} = {text};", 1)
+        yield from wrapped(f"assign {name} = {text};", 1)
     while waiting:
         yield from ahead(next(iter(waiting)))
 

@@ -15,7 +15,7 @@ from ropewalk.flow.verilog.expressions import (
     walk,
 )
 from ropewalk.flow.verilog.hierarchy import Hierarchy, Module
-from ropewalk.flow.verilog.names import Namespace, plain
+from ropewalk.flow.verilog.names import Namespace, escaped, plain
 
 # Their width or sign would depend on what stands around them.
 _ALONE = ("*", "s*", "s>>>")
@@ -151,7 +151,7 @@ class Scope:
     def _name(self, roots: list[tuple[Expression, str]]) -> None:
         names = self.names
         if self.module is self.design.top:
-            names |= {net: net.name for net in self.ports}
+            names |= {net: escaped(net.name) for net in self.ports}
         take = Namespace(*names.values()).take
         names |= {net: take(self._wanted(net)) for net in self.ports if net not in names}
         names |= {child: take(plain(child.name)) for child in self.children}

@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,27 +13,41 @@ from rich.progress import Progress
 
 from ropewalk.base.errors import HardwareError, InputError, RopewalkError
 from ropewalk.base.signals import stoppable
+from ropewalk.regress.exhaustive.functions import F32_INPUTS, REFERENCES, Errors, function_device, measure
 from ropewalk.regress.exhaustive.units import UNITS, Tally, Unit, build_checker, check
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
+_NAMES = (*UNITS, *REFERENCES)
+
 
 @app.command()
 def exhaustive(
-    units: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(UNITS)}. Default: all.")] = None,
+    units: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(_NAMES)}. Default: all.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")] = None,
-    pairs: Annotated[int, typer.Option(min=1, help="Stop each unit after this many pairs.")] = 1 << 32,
+    pairs: Annotated[int, typer.Option(min=1, help="Stop each unit after this many pairs, or f32 inputs.")] = 1 << 32,
 ) -> None:
-    """Compares the emitted float multipliers and adders with a reference, bit for bit."""
+    """Compares the float multipliers and adders with a reference, and the vector unit's functions with float64."""
     try:
-        if unknown := [name for name in units or () if name not in UNITS]:
-            raise InputError(f'no unit named "{unknown[0]}"; the units are {", ".join(UNITS)}')
+        if unknown := [name for name in units or () if name not in _NAMES]:
+            raise InputError(f'no unit named "{unknown[0]}"; the units are {", ".join(_NAMES)}')
         cores = jobs or len(os.sched_getaffinity(0))
-        if failed := [name for name in units or UNITS if _checked(UNITS[name], pairs, cores).mismatches]:
+        names = units or _NAMES
+        failed = [name for name in names if name in UNITS and _checked(UNITS[name], pairs, cores).mismatches]
+        with ThreadPoolExecutor(cores) as pool:
+            for errors in pool.map(partial(_measured, pairs), (name for name in names if name in REFERENCES)):
+                print(errors, flush=True)
+                failed += [errors.function] * (not errors.passed)
+        if failed:
             raise HardwareError(f"the hardware disagrees with the reference in {', '.join(failed)}")
     except RopewalkError as error:
         print(error, file=sys.stderr)
         raise typer.Exit(error.status) from None
+
+
+def _measured(most_inputs: int, function: str) -> Errors:
+    with function_device() as device:
+        return measure(device, function, min(most_inputs, F32_INPUTS))
 
 
 def _checked(unit: Unit, most_pairs: int, jobs: int) -> Tally:

@@ -1,0 +1,1 @@
+"""A vector unit and its jobs."""

@@ -1,0 +1,1 @@
+"""What a vector unit computes: bodies, their functions, and the programs that they compile to."""
