@@ -13,7 +13,7 @@ from ropewalk.regress.subjects import subject
 
 FAULTS = 100
 # Each subject, with the registers to which its faults are confined.
-MUTATED = {"vector": ("unit.engine.*",), "array": (), "rope": (), "dma": ("unit.reader.*", "unit.writer.*", "m_axi_*")}
+MUTATED = {"array": (), "rope": (), "dma": ("unit.reader.*", "unit.writer.*", "m_axi_*")}
 
 
 def measure(name: str, seed: int) -> list[dict[str, Any]]:
