@@ -26,6 +26,8 @@ _MERGE = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put"
 _DECIDE = "comb; cone -O 0; strash; dsat -C 20000"
 # A fault may need a state that the stages before it never give, which one step of induction cannot see.
 _DEEPER = "scorr -l -F 4 -C 1000"
+# As flip-flops, a RAM this deep takes the proofs gigabytes. So they ask for equal inputs to it, whatever it answers.
+_CUT_RAM_WORDS = 256
 _CHANNEL = re.compile(r"(\w+_(?:t|aw|ar|w|b|r))(?!valid|ready)[a-z]+")
 
 
@@ -84,7 +86,6 @@ def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> 
             run_tool("Yosys failed", [yosys.path, "-q", "script.ys"], folder / "yosys.log")
 
         (folder / "design.v").write_bytes(verilog)
-        (folder / "miter.v").write_text(_miter(design))
         named = " ".join(f"w:{pattern}" for pattern in within) + " %u" * (len(within) - 1)
         cells = f"{named} %ci1 t:$dff %i %ci1 %cie*" if within else "*"
         run(
@@ -100,8 +101,13 @@ def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> 
             "read_rtlil sound.il",
             *(f"{fault} -ctrl mutant {_SELECT_BITS} {n}" for n, fault in enumerate(faults, 1)),
             "opt_clean; write_verilog -noattr mutants.v",
+            f"expose -evert t:$mem_v2 r:SIZE>={_CUT_RAM_WORDS} %i; tee -q -o ports.txt portlist",
             "memory_map; techmap; opt_expr; setundef -zero -undriven -init; dffunmap; opt_merge; opt_clean -purge",
-            "aigmap; write_blif single.blif",
+            "aigmap; write_blif single.blif; write_rtlil single.il",
+        )
+        (folder / "miter.v").write_text(_miter(design.name, (folder / "ports.txt").read_text()))
+        run(
+            "read_rtlil single.il",
             "read_verilog miter.v; hierarchy -top miter; proc; techmap miter; flatten; aigmap",
             "write_blif miter.blif",
         )
@@ -111,11 +117,11 @@ def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> 
     return Mutants(cached("mutants", digest(verilog, count, seed, within, yosys.version, sources), build))
 
 
-def _miter(design: Design) -> str:
-    ports = emit.describe(design)["ports"]
+def _miter(top: str, port_list: str) -> str:
     inputs, outputs = (
-        {name: pin["width"] for name, pin in ports.items() if pin["direction"] == way} for way in ("input", "output")
+        {name: bits for bits, name in re.findall(rf"^{way} (\S+) (\S+)$", port_list, re.MULTILINE) if name != "mutant"}
+        for way in ("input", "output")
     )
     valids = {name: f"{found[1]}valid" for name in outputs if (found := _CHANNEL.fullmatch(name))}
     guards = {name: valids[name] if valids.get(name) in outputs else None for name in outputs}
-    return jinja2.Template(_MITER.read_text()).render(top=design.name, inputs=inputs, outputs=outputs, guards=guards)
+    return jinja2.Template(_MITER.read_text()).render(top=top, inputs=inputs, outputs=outputs, guards=guards)

@@ -13,7 +13,12 @@ from ropewalk.regress.subjects import subject
 
 FAULTS = 100
 # Each subject, with the registers to which its faults are confined.
-MUTATED = {"array": (), "rope": (), "dma": ("unit.reader.*", "unit.writer.*", "m_axi_*")}
+MUTATED = {
+    "array": (),
+    "rope": (),
+    "dma": ("unit.reader.*", "unit.writer.*", "m_axi_*"),
+    "vector": ("unit.engine.*",),
+}
 
 
 def measure(name: str, seed: int) -> list[dict[str, Any]]:

@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterator
+from itertools import permutations
 
 import numpy as np
 
 from ropewalk.design.values import random_values
 from ropewalk.design.vector.job import VectorJob
 from ropewalk.design.vector.unit import VectorUnit
-from ropewalk.dtypes import F32
+from ropewalk.dtypes import F32, Array
 from ropewalk.dtypes.elements import Q8_0
 from ropewalk.hardware.status import Status
 from ropewalk.regress.bodies import random_body
@@ -16,7 +17,7 @@ from ropewalk.regress.scenarios import Scenario, scattered
 from ropewalk.regress.stimulus import Rng, accelerator
 from ropewalk.sim.memory_job import Injection
 from ropewalk.vector.spec import CHUNKS_HELD
-from ropewalk.vector.values import FUNCTIONS
+from ropewalk.vector.values import AXES, FUNCTIONS
 
 
 def job_with_random_body(design: VectorUnit, rng: Rng, length: int) -> VectorJob:
@@ -34,6 +35,39 @@ def job_with_random_body(design: VectorUnit, rng: Rng, length: int) -> VectorJob
     tensors = {x: random_values(rng, shapes[x], types[x], terms=4 * shape[-1]) for x in inputs}
     body = random_body(draw, inputs, outputs, len(shape))
     return design.job(tensors, body, {x: types[x].name for x in inputs + outputs}, shapes)
+
+
+def _leading_zeros(design: VectorUnit, rng: Rng) -> Iterator[VectorJob]:
+    """Sums that cancel to every depth, subnormal factors of every length, and functions' operands of every size."""
+    shape, lanes = (600, design.spec.lanes), design.spec.lanes
+
+    def short_bits() -> Array:
+        return rng.integers(1 << 24, size=shape) >> rng.integers(24, size=shape)
+
+    def sized(low: int, high: int) -> Array:
+        return (rng.standard_normal(shape) * np.exp2(rng.integers(low, high, shape))).astype(np.float32)
+
+    # Just above a power of two, so that the other term may lie below it.
+    bits = (rng.integers(120, 136, shape) << 23) + short_bits()
+    x, opposite = F32.from_bits(bits), -F32.from_bits(bits - short_bits())
+    yield design.job({"x": x, "u": opposite}, "y = x + u", {"y": "f32"})
+    # Two terms meet in the lanes' tree, or a beat apart in the accumulator.
+    for apart in (1, lanes):
+        rows = np.zeros((x.size, 2 * lanes), np.float32)
+        rows[:, 0], rows[:, apart] = x.ravel(), opposite.ravel()
+        yield design.job({"x": rows}, "y = sum(x)", {"y": "f32"})
+    for factors in permutations([F32.from_bits(short_bits()), sized(0, 2), sized(0, 40)]):
+        yield design.job(dict(zip("xuv", factors, strict=True)), "y = x * u * v", {"y": "f32"})
+    for name in ("exp", "tanh", "gelu"):
+        yield design.job({"x": sized(-16, 6)}, f"y = {name}(x)", {"y": "f32"})
+
+
+def _operands(design: VectorUnit, rng: Rng) -> Iterator[VectorJob]:
+    """Each input in each of an instruction's places, and each axis's index."""
+    tensors = {x: rng.standard_normal((2, 3, 5, 70), np.float32) for x in "xuvw"}
+    for a, b, c, d in ("xuvw", "uvwx", "vwxu", "wxuv"):
+        yield design.job(tensors, f"order = x + u + v + w; y = ({a} + {b}) * {c} * {d}", {"y": "f32"})
+    yield design.job(tensors, "y = x * index(0) + u * index(1) + v * index(2) + w * index(3)", {"y": "f32"})
 
 
 def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
@@ -55,6 +89,9 @@ def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
     calls = [f"y = {name}({', '.join('xuv'[:count])})" for name, (count, _) in FUNCTIONS.items()]
     calls += [f"y = x {symbol} u" for symbol in ("+", "*", "<", "<=", "==")]
     yield Scenario("each function", [on_any_bits(x, (60, 5)) for x in calls], injections=[None] * len(calls))
+    for name, make in (("leading zeros", _leading_zeros), ("each operand", _operands)):
+        jobs = list(make(design, rng))
+        yield Scenario(name, jobs, injections=[None] * len(jobs))
     yield Scenario("random bodies", bodies(40, 3 * design.spec.chunk), injections=[None] * 40)
     formats = [on_any_bits("y = x * u", (9, 70), x.name) for x in design.spec.written]
     formats += [
@@ -75,3 +112,6 @@ def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("programs that do not suit their job", [design.random_job(rng)] * 5, injections=[*injections, None])
     rows = (CHUNKS_HELD * design.spec.chunk + n for n in (0, 1))
     yield Scenario("long rows", [design.random_job(rng, shape=(2, n)) for n in rows])
+    axes = (np.arange(33_000, dtype=np.float32).reshape(np.roll([-1, 1, 1, 1], n)) for n in range(AXES))
+    jobs = [design.job({"x": x}, f"y = x + index({n})", {"y": "f32"}) for n, x in enumerate(axes)]
+    yield Scenario("long axes", jobs, injections=[None] * AXES, is_long=True)
