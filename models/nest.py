@@ -1,15 +1,15 @@
 """A sum-of-products nest, one term at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from ropewalk.base.progress import progress_bar
-from ropewalk.dtypes import BLOCK, Array, BlockType, ElementType, Tensors
-from ropewalk.dtypes.elements import Q4_0
+from ropewalk.dtypes import BLOCK, F32, Array, BlockType, ElementType, Tensors
+from ropewalk.dtypes.elements import MXFP8, Q4_0
 from ropewalk.models.output_stage import finish
 from ropewalk.models.quantization import block_values, dequantize
 from ropewalk.models.rounding import round_to
@@ -21,6 +21,8 @@ Index = Mapping[str, Any]
 
 # Sums that are worked on together. Their float64 temporaries stay in the processor's cache.
 _SLICE = 1 << 16
+# A row of blocks is worked out whole, and kept while other reduction loops take their turns.
+_ROWS_KEPT = 128
 # With this many iterations, or terms in a sum, a job takes long enough for a progress bar.
 _MANY_ITERATIONS, _MANY_TERMS = 1 << 26, 1 << 14
 
@@ -41,7 +43,8 @@ def evaluate_with_overflow(
     inputs = unpacked(kernel, inputs)
     is_long = kernel.iterations >= _MANY_ITERATIONS or sum_length(kernel) >= _MANY_TERMS
     with progress_bar("golden model", kernel.iterations if is_long else None) as advance:
-        for index in _slices({loop: range(kernel.loops[loop]) for loop in kernel.parallel_loops}):
+        most = _SLICE * BLOCK // max(kernel.loops.get(kernel.block_loop or "", 0), BLOCK)
+        for index in _slices({loop: range(kernel.loops[loop]) for loop in kernel.parallel_loops}, max(most, 1)):
             values = sums_of(kernel, inputs, order, index, advance)
             if not element.is_float:
                 wrapped += int(np.count_nonzero((values < element.values[0]) | (values > element.values[-1])))
@@ -66,14 +69,14 @@ def unpacked(kernel: Kernel, inputs: Tensors) -> Tensors:
     }
 
 
-def _slices(ranges: Mapping[str, range]) -> Iterator[Index]:
+def _slices(ranges: Mapping[str, range], most: int) -> Iterator[Index]:
     """Halves the longest side, as a square slice reads the fewest operands for its sums."""
-    if prod(map(len, ranges.values())) <= _SLICE:
+    if prod(map(len, ranges.values())) <= most:
         yield _grid(ranges)
         return
     loop, values = max(ranges.items(), key=lambda item: len(item[1]))
     for half in (values[: len(values) // 2], values[len(values) // 2 :]):
-        yield from _slices({**ranges, loop: half})
+        yield from _slices({**ranges, loop: half}, most)
 
 
 def _grid(ranges: Mapping[str, range]) -> Index:
@@ -104,9 +107,13 @@ def sums_of(
     parallel = parallel or parallel_indices(kernel)
     working = element.storage if element.is_float else _exact_integers(kernel)
 
+    @lru_cache(maxsize=_ROWS_KEPT)
+    def block_terms(loop: str, *others: tuple[str, int]) -> Array:
+        return _block_terms(kernel, inputs, {**parallel, **dict(others)}, loop)
+
     def term(index: Index) -> Array:
-        if kernel.block_loop:
-            return _block_term(kernel, inputs, {**parallel, **index}, kernel.block_loop)
+        if loop := kernel.block_loop:
+            return block_terms(loop, *(x for x in index.items() if x[0] != loop))[..., index[loop] // BLOCK]
         factors = (_factor(kernel, inputs, x, {**parallel, **index}, working) for x in kernel.statement.factors)
         return reduce(multiply, factors)
 
@@ -141,17 +148,23 @@ def _factor(kernel: Kernel, inputs: Tensors, access: Access, index: Index, worki
     return np.where(inside, values, np.zeros((), working))
 
 
-def _block_term(kernel: Kernel, inputs: Tensors, index: Index, loop: str) -> Array:
-    """float64 holds the sum of a block's products, and its product with the scales, exactly."""
-    elements, scales, used = [], [], kernel.loops[loop] - index[loop]
+def _block_terms(kernel: Kernel, inputs: Tensors, index: Index, loop: str) -> Array:
+    """With a last axis for the blocks of `loop`. Their sums are exact, and so are those times the scales in float64."""
+    elements, scales, (count, spare) = [], [], (-(-kernel.loops[loop] // BLOCK), -kernel.loops[loop] % BLOCK)
     for access in kernel.statement.factors:
         block, stored = kernel.types[access.tensor], inputs[access.tensor]
         assert isinstance(block, BlockType)
-        blocks = stored.reshape(*stored.shape[:-1], -1, block.cell_bytes)
-        nearest, inside = locate(blocks.shape[:-1], access, {**index, loop: index[loop] // BLOCK})
-        values, scale = block_values(block, blocks[nearest] * np.asarray(inside)[..., None])
-        elements.append(values[..., 0, :used])
-        scales.append(scale[..., 0])
+        nearest, inside = locate(stored.shape, access, {**index, loop: 0})
+        rows = stored[..., : count * block.cell_bytes][nearest[:-1]]
+        if not np.all(inside) or rows.shape[-1] < count * block.cell_bytes:
+            # Outside its tensor, a block is all zero bytes.
+            beyond = [(0, 0)] * (rows.ndim - 1) + [(0, count * block.cell_bytes - rows.shape[-1])]
+            rows = np.pad(rows, beyond) * np.asarray(inside)[..., None]
+        values, scale = block_values(block, rows)
+        values[..., -1, BLOCK - spare :] = 0
+        # Only fp8's products span more bits than a float32 has.
+        elements.append(values.astype(np.float64) if block is MXFP8 else values)
+        scales.append(scale)
     return np.asarray((np.einsum("...n,...n", *elements) + 0.0) * scales[0] * scales[1]).astype(np.float32)
 
 
@@ -160,7 +173,7 @@ def _rounding_operations(element: ElementType) -> tuple[Any, Any]:
     def rounded(operation: np.ufunc) -> Any:
         return lambda a, b: round_to(np.asarray(operation(a.astype(np.float64), b.astype(np.float64))), element)
 
-    return rounded(np.multiply), rounded(np.add)
+    return rounded(np.multiply), np.add if element == F32 else rounded(np.add)
 
 
 def _indices(kernel: Kernel, digits: Sequence[SumDigit], base: Index) -> Iterator[Index]:

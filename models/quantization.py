@@ -9,12 +9,14 @@ from ropewalk.models.rounding import largest, round_to
 
 
 def block_values(block: BlockType, stored: Array) -> tuple[Array, Array]:
-    """In float64: each block's elements, [..., blocks, 32], and the scale that multiplies them, [..., blocks]."""
+    """Each block's elements, [..., blocks, 32], in float32; and the scale that multiplies them, in float64."""
     codes, scales = split_cells(block, stored)
     with np.errstate(invalid="ignore"):
-        table = block.element.from_bits(np.arange(1 << block.bits)).astype(np.float64)
-        table = (table - block.offset) * 2.0**block.exponent
-        return table[codes], block.scale.from_bits(scales).astype(np.float64)
+        if block.element.is_float:
+            elements = block.element.from_bits(np.arange(1 << block.bits)).astype(np.float32)[codes]
+        else:
+            elements = (codes.view(np.int8) - block.offset if block.offset else codes.view(np.int8)).astype(np.float32)
+        return elements, block.scale.from_bits(scales).astype(np.float64) * 2.0**block.exponent
 
 
 def dequantize(element: ElementType, stored: Array) -> Array:

@@ -38,7 +38,7 @@ def create(
     if algo not in list(Style):
         raise RopeError(Status.BAD_PARAM, f"algo is {algo}; use 0 for GPT-J or 1 for NeoX")
     dtypes = [tensor.dtype for tensor in (x, y, sin, cos)]
-    if len(set(dtypes)) > 1 or x.dtype not in (F16.storage, BF16.storage, F32.storage):
+    if len(set(dtypes)) > 1 or not any(x.dtype == element.storage for element in (F32, F16, BF16)):
         found = ", ".join(map(str, dtypes))
         raise RopeError(Status.BAD_TENSOR_DTYPE, f"x, y, sin and cos are {found}; give all one of f16, bf16, f32")
     check_layout(x, pos_ids)

@@ -1,5 +1,6 @@
 """A sequencer's run with the commands that it sends."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -33,9 +34,13 @@ def run_system(
     runner: Runner,
     base: int,
     arguments: Sequence[int],
+    *,
+    limited: bool = True,
 ) -> SystemRun:
+    """Only a program that is known to end may run without the limits on its cycles and instructions."""
     commands = Commands(units, runner, base)
-    run = run_program(words, spec, csrs=SYSTEM_CSRS, peripherals=_Csrs(commands, arguments))
+    bounds = {} if limited else {"cycle_limit": sys.maxsize, "step_limit": sys.maxsize}
+    run = run_program(words, spec, csrs=SYSTEM_CSRS, peripherals=_Csrs(commands, arguments), requests=(), **bounds)
     if faults := [event.name for event in Event if (run.events & FAULTS) >> event & 1]:
         raise InputError(f"the program ends with the exception {faults[0]}; remove its cause, or read it from EXC")
     busy = end = 0

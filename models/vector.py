@@ -85,8 +85,8 @@ def _reduced(kind: str, rows: Array, lanes: int) -> Array:
 
 def _padded(rows: Array, size: int, filler: float) -> Array:
     """With the last axis cut into groups of `size`."""
-    spare = [(0, 0)] * (rows.ndim - 1) + [(0, -rows.shape[-1] % size)]
-    return np.pad(rows, spare, constant_values=filler).reshape(*rows.shape[:-1], -1, size)
+    spare = np.full((*rows.shape[:-1], -rows.shape[-1] % size), filler, rows.dtype)
+    return np.concatenate([rows, spare], axis=-1).reshape(*rows.shape[:-1], -1, size)
 
 
 @np.errstate(all="ignore")

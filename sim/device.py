@@ -1,6 +1,6 @@
 """A design in the native harness: for jobs to be judged, or as a function on numpy arrays and on buffers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Self, overload
@@ -115,7 +115,14 @@ class Device:
             offset = table.all_offsets[name]
             return sum(transport.read_register(offset + WORD_BYTES * n) << WORD_BITS * n for n in range(words[name]))
 
-    def start(self, registers: Mapping[str, int], *, max_cycles: int = 1 << 32, strict: bool = True) -> Completion:
+    def start(
+        self,
+        registers: Mapping[str, int],
+        *,
+        max_cycles: int = 1 << 32,
+        strict: bool = True,
+        progress: Callable[[int], None] = lambda cycles: None,
+    ) -> Completion:
         """Runs the job that these values describe to its end, with no model. If `strict`, an error status raises."""
         memory, table = self._memory, on_memory(self.design).registers
         values = {x.name: x.initial for x in table.job} | {name: whole(name, x) for name, x in registers.items()}
@@ -124,7 +131,7 @@ class Device:
             raise InputError(f"max_cycles is {limit}; give 1 or more")
         with memory.connected() as transport:
             try:
-                end = run_job(transport, table, writes, limit, lambda _: None)
+                end = run_job(transport, table, writes, limit, progress)
             except BaseException:
                 if transport.is_open:
                     transport.reset()
@@ -137,6 +144,14 @@ class Device:
             cause = f"ended with status {status.name} ({status.value}): {DESCRIPTIONS[status]}"
             raise HardwareError(f"{self.design.name}: {cause}")
         return replace(end, status=status)
+
+    def activity(self) -> dict[str, list[range]]:
+        """For each unit of a system, the cycles of each job that it ran in the latest `start`."""
+        with self._memory.connected() as transport:
+            changes = transport.activity()
+        units = enumerate(getattr(self.design, "units", ()))
+        edges = {name: changes[np.diff(changes[:, 1] >> n & 1, prepend=0) != 0, 0].tolist() for n, name in units}
+        return {name: list(map(range, x[::2], x[1::2])) for name, x in edges.items()}
 
     @overload
     def __call__(self, tensors: Mapping[str, Tensor], *, out: Buffer, **options: Any) -> Buffer: ...

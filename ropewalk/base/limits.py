@@ -46,6 +46,9 @@ IMPORT_HEADERS = 64
 IMPORT_TERMS = 200
 # A quantized model's config.json may list every layer by name.
 MODEL_CONFIG_BYTES = 16 << 20
+# Any other text file of a model to compile; the tokens that it may attend to.
+TOKENIZER_BYTES = 128 << 20
+CONTEXT = 1 << 16
 # Blocks of a model, and rows of a topology.
 WORKLOAD_LAYERS = 1000
 TOPOLOGY_LAYERS = 10_000

@@ -19,6 +19,7 @@ from ropewalk.cli import (
     encoding_commands,
     explore_command,
     import_command,
+    model_commands,
     run_commands,
     synth_command,
 )
@@ -41,6 +42,10 @@ for command in (
     run_commands.model,
     design_commands.emit,
     synth_command.synth,
+    model_commands.compile_,
+    model_commands.generate,
+    model_commands.infer,
+    model_commands.profile,
     asm_commands.asm,
     asm_commands.disasm,
     design_commands.schema,

@@ -1,9 +1,8 @@
 """Compiles operations on tensors into commands, with the barriers that their tensors call for."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import partialmethod
-from itertools import count, product, starmap
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,24 +11,13 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.design.base import Job
 from ropewalk.design.unit import Unit
 from ropewalk.dtypes import Array, whole
-from ropewalk.system.spec import BARRIERS, RUNS, find_unit
+from ropewalk.system import codegen
+from ropewalk.system.spec import find_unit
+from ropewalk.system.steps import Step, is_address, set_barriers
 from ropewalk.system.tensors import Declared, Layout
 
 # Of numpy's exact test for overlap. Past it, two views are taken to overlap.
 _OVERLAP_WORK = 10_000
-
-
-@dataclass
-class _Operation:
-    unit: str
-    settings: dict[str, int]
-    # Each address, as a tensor's name and an offset in it.
-    addresses: dict[str, str]
-    reads: list[Array]
-    writes: list[Array]
-    # The barriers that it holds, by role, and those that it waits for.
-    holds: dict[str, int] = field(default_factory=dict)
-    waits: set[int] = field(default_factory=set)
 
 
 class Graph:
@@ -42,7 +30,7 @@ class Graph:
         self.units, self.tensors = units, Layout()
         self._arrays: dict[str, Array] = {}
         self._constants: dict[tuple[str, str], Array] = {}
-        self._operations: list[_Operation] = []
+        self._operations: list[Step] = []
 
     def input(self, name: str, type: str, shape: Sequence[int], *, below: int | None = None) -> Array:
         return self._array(self.tensors.declare(name, type, _shape(name, shape), is_input=True, below=below))
@@ -87,7 +75,8 @@ class Graph:
                 if not in_place and _overlap(view, written):
                     raise InputError(f"{name} overlaps {output}; give the output a place of its own")
         addresses = {register: offsets[name] for register, name in design.address_registers(job).items()}
-        self._operations.append(_Operation(unit, settings, addresses, [*inputs.values()], [*outputs.values()]))
+        used = {name: x for name, x in (settings | addresses).items() if name in addresses or not is_address(name)}
+        self._operations.append(Step(unit, used, [*inputs.values()], [*outputs.values()]))
 
     def _constant(self, unit: str, text: str) -> Array:
         """Jobs with the same one share it."""
@@ -99,12 +88,9 @@ class Graph:
 
     def assembly(self, *, overlap: bool = True) -> str:
         """The program. Without `overlap`, each operation waits for the one before."""
-        self._set_barriers(overlap=overlap)
-        staged = {name: {x.name: 0 for x in unit.registers.job} for name, unit in self.units.items()}
-        lines = [*map(str, self.tensors.values())]
-        for operation in self._operations:
-            lines += ["", *(f"CMD {command}" for command in _commands(operation, staged[operation.unit]))]
-        return "\n".join(lines) + "\n"
+        set_barriers(self._operations, list(self.units), _overlap, in_series=not overlap)
+        commands = codegen.assembly(self._operations, {name: x.registers for name, x in self.units.items()})
+        return "\n".join([*map(str, self.tensors.values()), *commands]) + "\n"
 
     def _array(self, tensor: Declared) -> Array:
         self._arrays[tensor.name] = np.zeros(tensor.shape, tensor.dtype)
@@ -127,37 +113,6 @@ class Graph:
             if not backwards and 0 <= (offset := view.ctypes.data - array.ctypes.data) < array.nbytes:
                 return tensor, offset
         raise InputError(f"{name} is a copy or runs backwards; give a view of one of this graph's tensors")
-
-    def _set_barriers(self, *, overlap: bool) -> None:
-        """A unit starts a job only when its last has ended. So only each other unit's latest can still be at work.
-
-        Past three units, some share their barriers, which can only make a wait longer.
-        """
-        latest: dict[str, _Operation] = {}
-        for operation in self._operations:
-            operation.holds, operation.waits = {}, set()
-            for n, unit in enumerate(self.units):
-                earlier = latest.get(unit)
-                if earlier is None or unit == operation.unit:
-                    continue
-                if not overlap or any(starmap(_overlap, product(earlier.writes, operation.reads + operation.writes))):
-                    operation.waits.add(earlier.holds.setdefault("write", 2 * n % BARRIERS))
-                    del latest[unit]
-                elif any(starmap(_overlap, product(earlier.reads, operation.writes))):
-                    operation.waits.add(earlier.holds.setdefault("read", (2 * n + 1) % BARRIERS))
-            latest[operation.unit] = operation
-
-
-def _commands(operation: _Operation, staged: dict[str, Any]) -> Iterator[str]:
-    """Only the registers that differ from the `staged` ones are set."""
-    for name, number in operation.settings.items():
-        value = operation.addresses.get(name, number)
-        if staged[name] != value:
-            staged[name] = value
-            yield f"SET.{operation.unit.upper()}{'.BASE' * (name in operation.addresses)} {name}, {value}"
-    waits = [f"&wait={','.join(map(str, sorted(operation.waits)))}"] if operation.waits else []
-    start = RUNS.get(operation.unit, f"START.{operation.unit.upper()}")
-    yield " ".join([start, *waits, *(f"&{role}={n}" for role, n in operation.holds.items())])
 
 
 def _overlap(one: Array, other: Array) -> bool:

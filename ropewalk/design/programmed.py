@@ -176,7 +176,7 @@ class ProgrammedSystem(System):
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         emulator, outcome = _own(job).emulate(self._base(job, places), timing)
         beats, loading = program_timing.loading(self.bus, places[PROGRAM].address, job.command["program_words"], timing)
-        each = emulator.traffic
+        each = [traffic for traffic, _ in emulator.jobs]
         read, written = sum(x.bytes_read for x in each), sum(x.bytes_written for x in each)
         bottleneck = (
             max(each, key=lambda x: x.cycles).bottleneck if 2 * outcome.busy > outcome.cycles else "the program"

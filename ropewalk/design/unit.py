@@ -1,7 +1,7 @@
 """The contract of a kind of unit. Systems, commands, benches and emitted files know a unit only through it."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,9 @@ from ropewalk.design.base import Job
 from ropewalk.design.memory import MemoryDesign, Operand, Places
 from ropewalk.design.specification import Tensor
 from ropewalk.dtypes import ElementType, Tensors
+from ropewalk.graph.operations import Operation
+from ropewalk.graph.sizes import Size
+from ropewalk.graph.tensors import Placed
 from ropewalk.hardware.bus import Bus
 
 
@@ -41,6 +44,7 @@ class Unit(MemoryDesign):
     | its cycle model and cost | `predict` and `cost` |
     | if its tensors differ by job | `operands`, `outputs`, `tensor_types`, `packed_tensors`, `address_registers` |
     | if a job has data that the unit makes | `constants`, `constant` and `decoded_job` |
+    | if compiled models are to use it | `operand_types` and `lower` |
     | if it likes, its formula for the emitted files | `specification` |
     """
 
@@ -89,6 +93,16 @@ class Unit(MemoryDesign):
     def decoded_job(self, decoded: DecodedJob, views: Tensors, texts: Mapping[str, str]) -> Job:
         """`views` are its operands, and `texts` has the source of each that is a constant."""
         return self.job(views, **decoded.options)
+
+    def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
+        """The types that each of the operation's views may have here, the best first. None if it cannot do this."""
+        return None
+
+    def lower(
+        self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
+    ) -> Sequence[Mapping[str, Size]]:
+        """The registers of the jobs that do such an operation. `constant` gives the address of one, from its text."""
+        raise NotImplementedError
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture

@@ -11,10 +11,15 @@ def split_cells(element: ElementType, stored: Array) -> tuple[Array, Array]:
     Of a cell's nibbles, the first half are the low ones. For a cell of one byte, that makes neighbours of them.
     """
     cells = stored.reshape(*stored.shape[:-1], -1, element.cell_bytes)
-    head, codes = np.split(cells, [element.scale_bits // 8], axis=-1)
+    size = element.scale_bits // 8
+    cells = np.ascontiguousarray(cells)
+    codes, scales = cells[..., size:], cells[..., :size].view(f"<u{size}")[..., 0] if size else cells[..., 0] * 0
     if element.bits == 4:
-        codes = np.concatenate([codes & 15, codes >> 4], axis=-1)
-    return codes, head @ (1 << 8 * np.arange(head.shape[-1]))
+        # numpy moves a cell's bytes far sooner as one item.
+        item = f"V{codes.shape[-1]}"
+        codes = codes.view(item).copy().view(np.uint8)
+        codes = np.concatenate([(codes & 15).view(item), (codes >> 4).view(item)], axis=-1).view(np.uint8)
+    return codes, scales
 
 
 def patterns(element: ElementType, stored: Array) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def load_tensors(
 
     `preview` may refuse large tensors before they are read: it gets an `Outline` of each.
     """
-    with _opened(Path(path)) as contents:
+    with opened_tensors(Path(path)) as contents:
         note_unused(contents.names, names)
         headers = _headers(contents, names)
         if preview and _bytes(headers) > _QUICK_BYTES:
@@ -60,12 +60,13 @@ def load_tensors(
 
 def tensor_outlines(path: Path, names: Collection[str]) -> Tensors:
     """From the headers alone."""
-    with _opened(path) as contents:
+    with opened_tensors(path) as contents:
         return {name: Outline.of(*header) for name, header in _headers(contents, names).items()}
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Contents]:
+def opened_tensors(path: Path) -> Iterator[_Contents]:
+    """With no limit on a tensor's size."""
     check_tensor_file(path)
     with located(path):
         try:

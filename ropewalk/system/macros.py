@@ -14,9 +14,11 @@ from ropewalk.system.tensors import Layout
 
 _COMMAND = re.compile(r"((?:@\S+\s+)?[\w.]+)([^&;]*)(.*)", re.S)
 _SET_OPERANDS = re.compile(r"\s*(\w+)\s*,\s*(?:([A-Za-z_]\w*)\s*(?:([+-])\s*(\w{1,30}))?|(\S+))\s*")
+_SET_FROM_REGISTER = re.compile(r"(.*\bSET\b[^,]*,\s*)(\$[0-9A-F]{2})(\s*(?:[&;].*)?)", re.S | re.I)
 _OWN_COMMANDS = {run: unit.upper() for unit, run in RUNS.items()}
 # What `AMK` loads in one instruction.
 _SMALL = range(128)
+_VALUE_WORD = 1
 
 
 class SystemMacros:
@@ -37,6 +39,8 @@ class SystemMacros:
                 self._data(*[*rest.split(maxsplit=2), "", "", ""][:3])
                 return []
             case "CMD":
+                if found := _SET_FROM_REGISTER.fullmatch(rest):
+                    return sending(self._encode(f"{found[1]}0{found[3]}"), found[2])
                 return sending(self._encode(rest))
         return None
 
@@ -53,7 +57,7 @@ class SystemMacros:
             raise InputError("expected a command after CMD, as in CMD MMA &write=0")
         head, operands, controls = found[1].upper(), found[2], found[3].lower()
         if "$" in operands:
-            raise InputError("CMD takes only constants; step a register with SET.ADD, or write a value to CMD1")
+            raise InputError("CMD takes a register only as the whole value of a SET, as in CMD SET.ARRAY i_bound, $02")
         *predicate, mnemonic = head.split()
         name, *tokens = mnemonic.split(".")
         if name in RUNS.values():
@@ -95,8 +99,11 @@ class SystemMacros:
             raise InputError(f"{quoted(str(number))} is no number of bytes; write one as 128 or 0x80") from None
 
 
-def sending(command: int) -> list[str]:
-    """Instructions that fill CMD0 to CMD3, and hold until the command is taken or, for `WAKE`, carried out."""
+def sending(command: int, value: str | None = None) -> list[str]:
+    """Instructions that fill CMD0 to CMD3, and hold until the command is taken or, for `WAKE`, carried out.
+
+    `value` is the register that holds the low word of a `SET`'s value.
+    """
     wakes = command_table().matches(command)[0].name == "WAKE"
     # In X.P form: both channels as the mask, then the one to enable.
     taken, wake = (1 << channel >> 2 for channel in (Resume.COMMAND_TAKEN, Resume.WAKE))
@@ -105,5 +112,6 @@ def sending(command: int) -> list[str]:
         word = command >> (WORD_BITS * n) & WORD_MASK
         flag = "H" if csr == COMMAND_CSRS[-1] else "-"
         whole = [f"CHI - {csr} {word:#x}", f"CLO {flag} {csr} {word:#x}"]
-        lines += [f"AMK {flag} {csr} 2.0 {word}"] if word in _SMALL else whole
+        source = value if n == _VALUE_WORD and value else str(word) if word in _SMALL else None
+        lines += [f"AMK {flag} {csr} 2.0 {source}"] if source else whole
     return lines

@@ -155,10 +155,11 @@ class Boxes(wiring.Component):
         pitch = settings.of_size(memory, lambda size: memory.pitches[side] * size)
         unpadded = settings.derive(f"{name}_unpadded", is_short & (strides[side] == pitch))
         in_words = settings.derive(f"{name}_in_words", Const(0) if memory.in_blocks else is_short & (ragged == 0))
+        joinable = is_short if memory.joins_blocks else unpadded | (in_words & (box.run.address[:offset] == 0))
 
         skip, last = inside[f"skip{side}"], inside[f"last{side}"]
         further = (last - skip)[: len(last)]
-        with m.If((length == stride) & (unpadded | (in_words & (box.run.address[:offset] == 0)))):
+        with m.If((length == stride) & joinable):
             m.d.comb += [
                 box.run.tag.joined.eq(1),
                 # Shifts and adds, which leave the multipliers to the PEs.

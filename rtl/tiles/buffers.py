@@ -141,6 +141,7 @@ class InputBuffer(_Buffer):
             m.submodules.unpacker = unpacker = BlockUnpacker(memory, word.shape(), bits)
             wiring.connect(m, wiring.flipped(self.i), unpacker.i)
             m.d.comb += unpacker.choice.eq(self.settings.choice(memory))
+            m.d.comb += unpacker.row_bytes.eq(self.settings.side_stride(memory, memory.row_side or 0))
             place, write, cells = unpacker.place, unpacker.write, unpacker.o
         else:
             size, place = memory.cell_bytes, self._word_place(m, word.slot, self.i.valid, bits)

@@ -12,15 +12,17 @@ from ropewalk.spacetime.tiles.tiling import TileMemory
 class BlockUnpacker(wiring.Component):
     """Takes a word on every cycle. Two cycles later, `o` has the blocks that end in it, to `write` from `place` on.
 
-    A block leaves as its elements in order, and then its scale. `choice` is the job's type, one-hot.
+    A block leaves as its elements in order, and then its scale. `choice` is the job's type, one-hot. In a run of
+    joined rows, each row has `row_bytes`.
     """
 
     def __init__(self, memory: TileMemory, word: data.StructLayout, places: int) -> None:
-        self.port, self.count = memory.flow.type, memory.per_word
+        self.port, self.count, self.memory = memory.flow.type, memory.per_word, memory
         super().__init__(
             {
                 "i": In(stream.Signature(word, always_ready=True)),
                 "choice": In(len(self.port.options)),
+                "row_bytes": In(memory.row_bytes.bit_length()),
                 "place": Out(places),
                 "write": Out(self.count),
                 "o": Out(self.count * self.port.cell_bits),
@@ -48,7 +50,8 @@ class BlockUnpacker(wiring.Component):
         place, found = Signal.like(self.place, name="first_place", reset_less=True), Signal(self.count, reset_less=True)
         with m.If(self.i.valid):
             m.d.sync += [carried.eq(following - word_bytes), window.eq(Cat(window, word)[len(word) :])]
-            m.d.sync += [found.eq(Cat(whole)), place.eq(Mux(slot.first, slot.tag.place, place + sum(found)))]
+            following_place = self._next_place(m, place, found)
+            m.d.sync += [found.eq(Cat(whole)), place.eq(Mux(slot.first, slot.tag.place, following_place))]
         blocks = (
             self._block(m, window, delay(m, end[: len(slot.offset)], 1, f"end{n}"), n)
             for n, end in enumerate(ends[:-1])
@@ -59,6 +62,21 @@ class BlockUnpacker(wiring.Component):
             self.write.eq(delay(m, Mux(delay(m, self.i.valid, 1, "arrived"), found, 0), 1, "written")),
         ]
         return m
+
+    def _next_place(self, m: Module, place: Value, found: Value) -> Value:
+        """Past the blocks `found` in the last word. Between joined rows, that passes the rest of the pitch."""
+        memory, slot = self.memory, self.i.payload.slot
+        if memory.row_side is None or not memory.joins_blocks:
+            return place + sum(found)
+        size, pitch = one_of(self.choice, [x.cell_bytes for x in self.port.options]), memory.pitches[memory.row_side]
+        left = Signal.like(self.row_bytes, name="bytes_left", reset_less=True)
+        next_row = Signal.like(place, name="next_row", reset_less=True)
+        ends_row = named(m, found & slot.tag.joined & (left == size), "ends_row")
+        with m.If(slot.first | ends_row):
+            m.d.sync += [left.eq(self.row_bytes), next_row.eq(Mux(slot.first, slot.tag.place, next_row) + pitch)]
+        with m.Elif(found):
+            m.d.sync += left.eq(left - size)
+        return Mux(ends_row, next_row, place + found)
 
     def _block(self, m: Module, window: Value, end: Value, n: int) -> Value:
         """Large shifts come first, to narrow the rest."""

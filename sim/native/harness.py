@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +48,15 @@ def build_native(
     bench = "memory_bench.cpp" if isinstance(design, MemoryDesign) else "stream_bench.cpp"
     files = {path.name: path.read_bytes() for path in sorted(_HERE.glob("*.h"))}
     files |= main or {bench: (_HERE / bench).read_bytes()}
-    files |= {"design.v": verilog_to_run(design, verilog), "design.h": _facts(design).encode()}
+    files |= {"design.v": verilog_to_run(design, verilog)}
+    # Edited Verilog may lack the nets that show which units are at work.
+    probes = [] if verilog else [f"{unit}_was_busy" for unit in getattr(design, "units", ())]
+    visible = "".join(f'public_flat_rd -module "{design.name}" -var "{net}"\n' for net in probes)
+    files = {
+        "probes.vlt": f"`verilator_config\n{visible}".encode(),
+        **files,
+        "design.h": _facts(design, probes).encode(),
+    }
     return NativeBuild(build_program(files, design.name))
 
 
@@ -73,7 +81,12 @@ def build_program(files: Mapping[str, bytes], top: str, *, optimize: str = "-O1"
     return cached("native", key, compile_in) / _PROGRAM
 
 
-def _facts(design: Design) -> str:
+def _in_cpp(name: str) -> str:
+    """Verilator spells the second of two underscores as a character code."""
+    return name.replace("__", "___05F")
+
+
+def _facts(design: Design, probes: Sequence[str]) -> str:
     """All that the C++ must know of one design, as macros."""
     facts: dict[str, object]
     if isinstance(design, MemoryDesign):
@@ -81,13 +94,13 @@ def _facts(design: Design) -> str:
         facts = {f"{name.upper()}_OFFSET": offsets[name] for name in ("control", "state")}
         facts |= {"START_FLAG": flag("control", "start"), "DONE_FLAG": flag("state", "done")}
         facts |= {"BUS_BYTES": design.bus.bytes, "PAGE_BYTES": PAGE_BYTES, "FILLER": FILLER}
-        facts |= {"HAS_TTL": int(EDGES in design.pins)}
+        busy = (f"top.rootp->{_in_cpp(design.name)}__DOT__{_in_cpp(net)} << {n}" for n, net in enumerate(probes))
+        facts |= {"HAS_TTL": int(EDGES in design.pins), "BUSY_UNITS": f"({' | '.join(busy) or 0})"}
     else:
         pins = emit.describe(design)["ports"]
 
         def stream(prefix: str) -> str:
-            # Verilator spells the second of two underscores as a character code.
-            members = [f"{prefix}_t{pin}".replace("__", "___05F") for pin in ("data", "valid", "ready", "last")]
+            members = [_in_cpp(f"{prefix}_t{pin}") for pin in ("data", "valid", "ready", "last")]
             return f'STREAM("{prefix}", {pins[f"{prefix}_tdata"]["width"] // 8}, {", ".join(members)})'
 
         inputs = [COMMAND_PORT, *(port.prefix for port in design.input_ports)]

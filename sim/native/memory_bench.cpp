@@ -90,7 +90,8 @@ class Server {
         case COUNTS:
             return answer({system->cycles, memory.responses, memory.read_beats, memory.write_beats, memory.read_stalls,
                            memory.write_stalls});
-        case TRACE: return answer(*std::vector{&memory.ar, &memory.aw, &memory.w, &system->edges}[n[0]]);
+        case TRACE:
+            return answer(*std::vector{&memory.ar, &memory.aw, &memory.w, &system->edges, &system->activity}[n[0]]);
         }
         answer();
     }

@@ -1,6 +1,7 @@
 // An accelerator with its memory and a host that reads and writes its registers, under the rules on single cycles.
 #pragma once
 
+#include "Vtop___024root.h"
 #include "memory.h"
 
 class System : public Clocked {
@@ -11,6 +12,8 @@ class System : public Clocked {
     uint64_t cycles = 0;
     // Each change of the `ttl` pins: the cycles so far, and the new value.
     std::vector<uint64_t> edges;
+    // The same for a bit for each unit that is at work.
+    std::vector<uint64_t> activity;
 
     void tick() {
         memory.drive(top, now);
@@ -21,6 +24,8 @@ class System : public Clocked {
         if (running && cycles > 1 && top.ttl != (edges.empty() ? 0 : edges.back()))
             edges.insert(edges.end(), {cycles, top.ttl});
 #endif
+        uint64_t busy = BUSY_UNITS;
+        if (busy != (activity.empty() ? 0 : activity.back())) activity.insert(activity.end(), {cycles, busy});
         if (top.irq) running = false;
         check_rules();
         memory.sample(top, now);
@@ -41,6 +46,7 @@ class System : public Clocked {
             running = true;
             cycles = 0;
             edges.clear();
+            activity.clear();
         }
     }
 

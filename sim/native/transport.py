@@ -66,6 +66,10 @@ class NativeTransport:
     def close(self) -> None:
         self._end()
 
+    def activity(self) -> Array:
+        """A row for each time that a unit started or ended in the latest job: the cycle, and a bit for each busy unit."""
+        return self._ask(_Request.TRACE, len(TRACED) + 1).view("<i8").reshape(-1, 2)
+
     def play(
         self, folder: Path, jobs: int, registers: RegisterMap, limit: int, progress: Callable[[int], None]
     ) -> Record:

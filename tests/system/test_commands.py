@@ -167,7 +167,7 @@ def replace_contents(contents):
         ("CMD SET.ARRAY k_bound, 1", 'no register "k_bound"; its registers are t_bound, o_bound'),
         ("CMD SET.ARRAY.BASE X_address, z", 'no tensor is named "z"'),
         ("CMD MMA &stall=16", "not a number from 0 to 15"),
-        ("CMD SET.ARRAY t_bound, $02", "CMD takes only constants"),
+        ("CMD SET.ARRAY t_bound, $02 + 1", "CMD takes a register only as the whole value"),
         ("#a:\nCMD MMA &write=0\nCLO P PTR #a", "after the limit of 8,388,608 cycles"),
         ("CMD MMA\n" * 34 + "CLO - CMD3 0xFDE00\nCHI - CMD1 0", "CMD1 is written while command 44 waits"),
         ("CMD", "expected a command"),

@@ -1,6 +1,6 @@
 """An array with `interface: axi`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ropewalk.config.schema import Config
+from ropewalk.design.array import lowering
 from ropewalk.design.array.job import ArrayJob
 from ropewalk.design.array.sizes import with_choices
 from ropewalk.design.array.specification import array_specification
@@ -18,6 +19,9 @@ from ropewalk.design.specification import Specification
 from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.dtypes import Array, BlockType, ElementType, Tensors
 from ropewalk.dtypes.elements import BLOCK_TYPES
+from ropewalk.graph.operations import Operation
+from ropewalk.graph.sizes import Size
+from ropewalk.graph.tensors import Placed
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.hardware.resources import Resources
 from ropewalk.models.nest import parallel_indices
@@ -86,14 +90,14 @@ class ArrayAccelerator(Unit, ArrayDesign):
         return super().tensor_types(job) | {name: kernel.types[name] for name in kernel.listed}
 
     def contents(self, job: Job) -> Tensors:
-        kernel = _kernel_of(job)
-        written = prod(bound for loop, bound in kernel.loops.items() if loop not in kernel.reduction_loops)
-        if written == prod(job.output_shape):
+        if _writes_all(_kernel_of(job), job):
             return job.inputs
         return job.inputs | {self.output.tensor: job.blank_output(self.output)}
 
-    def written(self, job: Job) -> Array:
+    def written(self, job: Job) -> Array | bool:
         kernel = _kernel_of(job)
+        if _writes_all(kernel, job):
+            return True
         mask = np.zeros(job.output_shape, bool)
         mask[tuple(subscript.at(parallel_indices(kernel)) for subscript in kernel.output.subscripts)] = True
         return mask
@@ -125,6 +129,14 @@ class ArrayAccelerator(Unit, ArrayDesign):
             for name, x in operands.items()
         }
         return DecodedJob(operands, places, {"bounds": bounds, "strides": strides, "types": types, "shapes": shapes})
+
+    def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
+        return lowering.operand_types(self.kernel, operation)
+
+    def lower(
+        self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
+    ) -> Sequence[Mapping[str, Size]]:
+        return list(lowering.lower(self.kernel, operation, views))
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         kernel = _kernel_of(job)
@@ -168,6 +180,10 @@ def dense_traffic(kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT
 def explained(traffic: Traffic, kernel: Kernel, tiling: Tiling) -> Traffic:
     """With the core's bottleneck, if memory is not one."""
     return replace(traffic, bottleneck=traffic.bottleneck or bottleneck(kernel, tiling.mapping))
+
+
+def _writes_all(kernel: Kernel, job: Job) -> bool:
+    return prod(kernel.loops[loop] for loop in kernel.parallel_loops) == prod(job.output_shape)
 
 
 def _kernel_of(job: Job) -> Kernel:

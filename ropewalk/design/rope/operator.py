@@ -1,6 +1,6 @@
 """The RoPE operator: a `rope` config with `interface: axi`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import prod
@@ -13,11 +13,15 @@ from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design.base import Job
 from ropewalk.design.memory import Operand, Places
+from ropewalk.design.rope import lowering
 from ropewalk.design.rope.specification import rope_specification
 from ropewalk.design.rope.stream import PER_JOB, RopeDesign, RopeJob
 from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.unit import DecodedJob, Unit
-from ropewalk.dtypes import Tensors
+from ropewalk.dtypes import ElementType, Tensors
+from ropewalk.graph.operations import Operation
+from ropewalk.graph.sizes import Size
+from ropewalk.graph.tensors import Placed
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.hardware.resources import Resources
 from ropewalk.hardware.status import Status
@@ -165,6 +169,14 @@ class RopeOperatorDesign(Unit, RopeDesign):
         places |= {name: place(name, 0, table.shape[1] * dtype.itemsize, dtype.itemsize) for name in TABLES}
         options = {name: settings[name] for name in PER_JOB}
         return DecodedJob({"x": heads, "pos_ids": ids, "sin": table, "cos": table, "y": heads}, places, options)
+
+    def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
+        return lowering.operand_types(self.spec.dtype, operation)
+
+    def lower(
+        self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
+    ) -> Sequence[Mapping[str, Size]]:
+        return [lowering.lower(operation, views)]
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         ids = np.atleast_2d(job.inputs["pos_ids"])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
@@ -46,6 +46,7 @@ class Compiled:
         self.text = f"{inputs} -> {outputs}: {body.text(len(whole))}".strip()
 
     @classmethod
+    @lru_cache(maxsize=256)
     def of_text(cls, text: str) -> "Compiled":
         if not (found := _SIGNATURE.fullmatch(text)):
             raise InputError("expected inputs, outputs and a body, as in x, s[1] -> y: t = x * s; y = t - max(t)")

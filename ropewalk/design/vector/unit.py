@@ -1,6 +1,6 @@
 """A vector unit."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -14,9 +14,13 @@ from ropewalk.design.memory import Operand, Places, dense_places
 from ropewalk.design.specification import Specification
 from ropewalk.design.unit import DecodedJob, Unit
 from ropewalk.design.values import convert, holds_bytes, random_values, require, value_shape
+from ropewalk.design.vector import lowering
 from ropewalk.design.vector.job import Compiled, Held, VectorJob
 from ropewalk.design.vector.specification import sum_order, vector_facts, vector_specification
 from ropewalk.dtypes import UINT8, BlockType, ElementType, Outline, Tensors, element_type
+from ropewalk.graph.operations import Operation
+from ropewalk.graph.sizes import Size
+from ropewalk.graph.tensors import Placed
 from ropewalk.hardware.bus import DEFAULT_MEMORY, MemoryTiming, Place, Traffic
 from ropewalk.hardware.resources import Resources
 from ropewalk.spacetime import vector_timing
@@ -285,6 +289,14 @@ class VectorUnit(Unit):
             raise InputError(f"{slot} has one element for each row in this body; set {slot}_stride{AXES - 1} to 0")
         given = {slot: convert(slot, views[slot], x.type) for slot, x in held.items() if slot in INPUTS}
         return VectorJob(compiled, decoded.options["shape"], held, self.spec.lanes, given)
+
+    def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
+        return lowering.operand_types(self.spec, operation)
+
+    def lower(
+        self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
+    ) -> Sequence[Mapping[str, Size]]:
+        return [lowering.lower(operation, views, constant)]
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         own = _own(job)

@@ -80,7 +80,7 @@ class BoxTraffic:
         """Whether rows that touch can move as one run."""
         steps = (stride for stride, extent in zip(self.strides[:-1], self.memory.extents, strict=False) if extent > 1)
         in_words = gcd(address, *steps) % self.word == 0 and not self.memory.in_blocks
-        return in_words or self.strides[side] == self.memory.pitches[side] * self.element
+        return in_words or self.memory.joins_blocks or self.strides[side] == self.memory.pitches[side] * self.element
 
     def _mean_bursts(self, address: int, steps: Sequence[tuple[int, int]], length: int) -> float:
         """Runs are taken to start equally often at each place that their steps can reach."""

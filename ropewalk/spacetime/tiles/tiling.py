@@ -104,6 +104,11 @@ class TileMemory:
         return self.flow.type.scale_bits > 0
 
     @property
+    def joins_blocks(self) -> bool:
+        """Whether at most one block ends in a bus word, so that a row of them may end anywhere."""
+        return self.in_blocks and self.per_word == 1
+
+    @property
     def bits(self) -> int:
         return 2 * self.half * self.flow.type.cell_bits
 
@@ -125,8 +130,8 @@ class TileMemory:
         """The side that steps from one row of a box to the next, if a box has several.
 
         Where rows follow each other in memory with no gap, those along this side move as one run. That needs each bus
-        word to go to consecutive places here: either the rows are as long as their pitch, or they are whole words and
-        not of blocks.
+        word to go to consecutive places here: the rows are as long as their pitch, or they are whole words of scalars, or
+        the memory `joins_blocks`.
         """
         return max((n for n, extent in enumerate(self.extents[:-1]) if extent > 1), default=None)
 

@@ -1,0 +1,1 @@
+"""From a model graph to a program and a memory image, and running those."""

@@ -1,0 +1,167 @@
+"""The host's part in running a compiled language model: it moves data, and chooses tokens when asked to sample."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ropewalk.base.errors import InputError, LimitError
+from ropewalk.compiler.folder import CompiledModel
+from ropewalk.compiler.machines import Arguments, Machine, connect
+from ropewalk.dtypes import Array, element_type, whole
+from ropewalk.hardware.bus import MemoryTiming
+from ropewalk.sim.transport import Completion
+
+
+@dataclass(frozen=True)
+class Token:
+    """`text` is what it adds to the text so far, and may be empty. The first token's `cycles` include the prompt's."""
+
+    id: int
+    text: str
+    cycles: int | None
+
+
+class Runtime:
+    """A compiled model, loaded `on` the "rtl" behind a memory of this `timing`, or on the golden "model".
+
+    `cycles` are those of the latest `infer` or token, and None on the model. `progress` draws bars on a terminal.
+    """
+
+    def __init__(
+        self,
+        model: CompiledModel | str | Path,
+        *,
+        on: str = "rtl",
+        timing: MemoryTiming | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.model = model if isinstance(model, CompiledModel) else CompiledModel(model)
+        self.on, self.timing, self.progress = on, timing, progress
+        self.cycles: int | None = None
+        self._language, self._regions = self.model.manifest.language, self.model.manifest.regions
+        self._machine: Machine | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._machine:
+            self._machine.close()
+        self._machine = None
+
+    @property
+    def machine(self) -> Machine:
+        """Made at its first use, so that bad input is refused before any hardware is built."""
+        self._machine = self._machine or connect(self.model, self.on, self.timing)
+        return self._machine
+
+    def infer(self, input_ids: Iterable[int]) -> Array:
+        """The logits after each token, as float32 [tokens, vocabulary]."""
+        passes = self.feed(self.checked(input_ids), 0, all_logits=True, progress=self.progress)
+        return np.concatenate([self._read("logits", arguments["outputs"]) for arguments, _ in passes])
+
+    def generate(
+        self,
+        prompt: str | Iterable[int],
+        tokens: int,
+        *,
+        chat: bool = False,
+        temperature: float | None = None,
+        top_p: float = 1.0,
+        seed: int = 0,
+    ) -> Iterator[Token]:
+        """Up to so many `tokens`, the last of which may be the end token. With `chat`, the prompt is a user's message.
+
+        It takes the likeliest, unless `temperature` is above 0, or is left out while `top_p` is below 1.
+        """
+        temperature = float(top_p < 1) if temperature is None else temperature
+        if not (0 <= temperature < math.inf and 0 < top_p <= 1):
+            raise InputError("give a --temperature from 0 up, and a --top-p above 0 and at most 1")
+        if isinstance(prompt, str):
+            if not self.model.text:
+                raise InputError("this model came without a tokenizer; give the prompt's tokens with --ids")
+            prompt = self.model.text.encode(prompt, chat=chat)
+        elif chat:
+            raise InputError("--chat puts text into the model's template; give --prompt, not --ids")
+        if (count := whole("tokens", tokens)) < 1:
+            raise InputError(f"--tokens is {count}; give 1 or more")
+        return self._tokens(self.checked(prompt, count - 1), count, temperature, top_p, np.random.default_rng(seed))
+
+    def _tokens(
+        self, ids: list[int], count: int, temperature: float, top_p: float, rng: np.random.Generator
+    ) -> Iterator[Token]:
+        text, cached, last = self.model.text, 0, len(ids) + count
+        shown = text.decode(ids) if text else ""
+        while True:
+            # A bar would draw over the text.
+            for _ in self.feed(ids[cached:], cached, progress=self.progress and not cached):
+                pass
+            chosen = (
+                sample(self._read("logits", 1)[0], temperature, top_p, rng)
+                if temperature
+                else self._read("choice", 1)[0, 0]
+            )
+            cached, ids = len(ids), [*ids, int(chosen)]
+            ends = len(ids) == last or ids[-1] in self._language.end_ids
+            # A character may take several tokens.
+            whole_text = (text.decode(ids) if text else "").rstrip("" if ends else "\ufffd")
+            yield Token(ids[-1], whole_text[len(shown) :], self.cycles)
+            shown = max(shown, whole_text, key=len)
+            if ends:
+                return
+
+    def checked(self, tokens: Iterable[int], more: int = 0) -> list[int]:
+        """`more` is the number that must fit in the context after them."""
+        ids, context = [whole("a token", x) for x in tokens], self._language.context
+        vocabulary = self._regions["embeddings"].shape[0]
+        if not ids:
+            raise InputError("the prompt has no token; give at least one")
+        for token in (x for x in ids if not 0 <= x < vocabulary):
+            raise InputError(f"token {token} is not in the vocabulary; give numbers from 0 to {vocabulary - 1}")
+        if len(ids) + more > context:
+            asked = f"the prompt has {len(ids):,} tokens" + f" and {more + 1:,} are to follow" * (len(ids) <= context)
+            raise LimitError(
+                f"{asked}, past the context of {context:,}; give fewer, or compile with a longer --context"
+            )
+        return ids
+
+    def feed(
+        self, ids: Sequence[int], position: int, *, all_logits: bool = False, progress: bool = False
+    ) -> Iterator[tuple[Arguments, Completion | None]]:
+        """Runs a pass on each batch of tokens, which follow `position` cached ones."""
+        table, self.cycles = self._regions["embeddings"], None
+        (row,) = element_type(table.type).stored_shape(table.shape[1:])
+        row *= element_type(table.type).storage.itemsize
+        rows = self.model.weights[table.address - self.model.manifest.weights_address :][
+            : table.shape[0] * row
+        ].reshape(-1, row)
+        for start in range(0, len(ids), self._language.batch):
+            batch = list(ids[start : start + self._language.batch])
+            outputs = len(batch) if all_logits else int(start + len(batch) == len(ids))
+            arguments = {"tokens": len(batch), "length": position + start + len(batch), "outputs": outputs}
+            self.machine.write(self._regions["rows"].address, rows[batch].ravel())
+            if end := self.machine.run(arguments, progress=progress):
+                self.cycles = (self.cycles or 0) + end.cycles
+            yield arguments, end
+
+    def _read(self, name: str, rows: int) -> Array:
+        region = self._regions[name]
+        storage = element_type(region.type).storage
+        data = self.machine.read(region.address, rows * region.shape[1] * storage.itemsize)
+        return data.view(storage).reshape(rows, -1).astype(np.float32)
+
+
+def sample(logits: Array, temperature: float, top_p: float, rng: np.random.Generator) -> int:
+    """From the fewest of the likeliest tokens whose probabilities reach `top_p`."""
+    likeliest = np.argsort(-logits, kind="stable")
+    with np.errstate(all="ignore"):
+        totals = np.exp((logits[likeliest].astype(np.float64) - logits.max()) / temperature).cumsum()
+    kept = np.searchsorted(totals, top_p * totals[-1])
+    return int(likeliest[min(np.searchsorted(totals, rng.random() * totals[kept]), kept)])
