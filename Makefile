@@ -2,9 +2,11 @@ PYTHON ?= python3
 CONFIG ?= gemm rope
 TARGET ?= xc7
 OUT ?= build/verilog
+TOKENS ?= 3
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+GENERATE = $(BIN)/ropewalk generate build/smol --prompt "The capital of France is" --tokens $(TOKENS)
 
 .PHONY: sim test regress exhaustive verilog synth bench demo llm lint clean
 
@@ -21,7 +23,7 @@ regress: .venv/.has-dev $(if $(PARTS),,.venv/.has-demo)
 ifndef PARTS
 	$(BIN)/pytest -q -n auto --dist loadgroup --junitxml build/regress/configs.xml --every-array tests/test_shipped_configs.py
 	$(BIN)/pytest -q -n auto --dist loadgroup --junitxml build/regress/slow.xml -m regress
-	$(BIN)/pytest -q --junitxml build/regress/transformers.xml tests/importers/against_transformers.py
+	$(BIN)/pytest -q --junitxml build/regress/transformers.xml tests/importers/against_transformers.py tests/compiler/against_transformers.py
 endif
 	$(BIN)/python -m ropewalk.regress $(PARTS) $(if $(SEED),--seed $(SEED)) $(if $(CASES),--cases $(CASES)) $(if $(SCHEDULER),--scheduler $(SCHEDULER))
 
@@ -36,7 +38,7 @@ synth: .venv/.has-base
 	  $(BIN)/ropewalk synth "$$config" --target $(TARGET) $(if $(PART),--part $(PART)) $(if $(filter-out 0,$(PNR)),--pnr) || exit; \
 	done
 
-bench: .venv/.has-base build/scalesim/.installed
+bench: .venv/.has-demo build/scalesim/.installed
 	$(BIN)/python bench/cycles.py
 	$(BIN)/python bench/model_error.py
 	$(BIN)/python bench/program.py
@@ -52,12 +54,17 @@ bench: .venv/.has-base build/scalesim/.installed
 	$(BIN)/python bench/limits.py
 	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
 	$(BIN)/python bench/vector.py
+	$(BIN)/python bench/language_model.py
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/smollm2.py
 
-llm: .venv/.has-llm $(if $(LAYERS),,.venv/.has-demo)
-	$(BIN)/python examples/llm.py $(if $(LAYERS),--layers $(LAYERS))
+# The RTL and the golden models must say the same.
+llm: .venv/.has-base
+	$(BIN)/ropewalk compile HuggingFaceTB/SmolLM2-135M-Instruct -o build/smol $(if $(LAYERS),--layers $(LAYERS))
+	$(GENERATE) --on model > build/smol.txt
+	$(GENERATE) --on rtl | tee build/smol.rtl.txt
+	cmp build/smol.txt build/smol.rtl.txt
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from pathlib import Path
 import ropewalk
 
 sys.path.append(str(Path(__file__).parent.parent / "examples"))
-from llama import Sizes, attention_scores
+from attention import Sizes, attention_scores
 
 MOST_CONTROL = 0.02
 

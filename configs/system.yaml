@@ -1,5 +1,4 @@
 # A whole system for a language model in bf16: an array for linear layers and the RoPE operator, under a sequencer.
-# `make llm` runs SmolLM2-135M on it.
 name: system
 kernel:
   loops: {t: 8, o: 576, d: 576}

@@ -28,9 +28,9 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(("name", "listed"), cases, ids=[f"{name}-{x['preset']}" for name, x in cases])
 
 
-# `make llm` runs the large system, and `system/` a small one.
+# `compiler/` runs `chat`, and `system/` a smaller `system`.
 @pytest.mark.parametrize(
-    "name", [pytest.param(x, marks=[pytest.mark.regress] * (x == "system")) for x in shipped_configs()]
+    "name", [pytest.param(x, marks=[pytest.mark.regress] * (x in ("chat", "system"))) for x in shipped_configs()]
 )
 def test_shipped_config_is_commented_lints_and_passes(name, tmp_path):
     assert shipped_configs()[name].read_text().startswith("# ")

@@ -37,7 +37,8 @@ def compile_(
     result = manifest.model_dump(include={"weight_bytes", "memory_bytes"}) | {"context": manifest.language.context}
     text = (
         f"wrote {output} for {compiled.design.name}: {manifest.weight_bytes:,} bytes of weights, "
-        f"{manifest.memory_bytes:,} bytes of memory for {manifest.language.context:,} tokens, and {words:,} words of program"
+        f"{manifest.memory_bytes:,} bytes of memory for {manifest.language.context:,} tokens, "
+        f"and {words:,} words of program"
     )
     finish(result | {"folder": str(output), "program_words": words}, text, as_json=as_json)
 
@@ -90,29 +91,21 @@ def generate(
     """Generate text with a compiled model, and print it as it comes."""
     if (prompt is None) == (ids is None):
         raise InputError("give either --prompt or --ids")
-    timing, screen, made = (
-        memory_timing(memory_latency, memory_bandwidth, memory_bursts),
-        sys.stderr if as_json else sys.stdout,
-        [],
-    )
+    timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
+    screen, made = sys.stderr if as_json else sys.stdout, []
     start = _numbers(ids or "") if prompt is None else prompt
     with ropewalk.Runtime(folder, on=on, timing=timing, progress=True) as runtime:
         for token in runtime.generate(start, tokens, chat=chat, temperature=temperature, top_p=top_p, seed=seed):
             made.append(token)
-            print(
-                _printable(token.text, screen.encoding) if runtime.model.text else f"{token.id} ",
-                end="",
-                file=screen,
-                flush=True,
-            )
+            shown = _printable(token.text, screen.encoding) if runtime.model.text else f"{token.id} "
+            print(shown, end="", file=screen, flush=True)
     print(file=screen)
     cycles = [x.cycles for x in made]
     # The first token's cycles are mostly the prompt's.
     rate = 1e6 * mhz * len(later) / sum(later) if all(later := cycles[1:] or cycles) else None
     if rate:
-        print(
-            f"cycles for each token, the first with the prompt: {', '.join(f'{x:,}' for x in cycles)}", file=sys.stderr
-        )
+        counts = ", ".join(f"{x:,}" for x in cycles)
+        print(f"cycles for each token, the first with the prompt: {counts}", file=sys.stderr)
         print(f"{rate:,.2f} tokens a second at {mhz:g} MHz", file=sys.stderr)
     if as_json:
         result = {"ids": [x.id for x in made], "text": "".join(x.text for x in made), "cycles": cycles}
@@ -172,5 +165,6 @@ def _table(found: "Profile", mhz: float) -> str:
     return "\n".join(row.format(**x, width=max(map(len, groups))) for x in rows) + (
         f"\n\n{found.cycles:,} cycles, or {found.cycles / mhz / 1000:,.3f} ms at {mhz:g} MHz; "
         f"the cycle models predict {found.predicted_cycles:,}\n"
-        f"{found.utilization:.1%} of {found.macs} multipliers busy; {found.bytes_read:,} bytes read and {found.bytes_written:,} written"
+        f"{found.utilization:.1%} of {found.macs} multipliers busy; "
+        f"{found.bytes_read:,} bytes read and {found.bytes_written:,} written"
     )

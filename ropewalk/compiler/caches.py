@@ -1,7 +1,7 @@
 """Lets an array of blocks sum along the axis on which a cache grows, as attention does with its values.
 
-A block's scale cannot follow values that are yet to come. So each position gets a scale of its own, which is folded into
-the product's other factor, and its elements are written one by one into blocks whose scale is 1.
+A block's scale cannot follow values that are yet to come. So each position gets a scale of its own, which is folded
+into the product's other factor, and its elements are written one by one into blocks whose scale is 1.
 """
 
 from collections.abc import Iterator, Mapping
@@ -64,10 +64,9 @@ def _pieces(store: Operation, block: BlockType, scales: View) -> Iterator[Comput
 
 
 def _folded(product: Contraction, scales: View) -> list[Operation]:
-    factor, (head, _, position) = product.inputs["a"], product.indices["b"]
-    spread = scales[:, : factor.shape[-1]][
-        tuple(slice(None) if x in (head, position) else None for x in product.indices["a"])
-    ]
+    factor, head_and_position = product.inputs["a"], product.indices["b"][::2]
+    axes = tuple(slice(None) if x in head_and_position else None for x in product.indices["a"])
+    spread = scales[:, : factor.shape[-1]][axes]
     scaled = Tensor(f"{factor.tensor.name}.scaled", factor.shape).whole
     return [
         Compute(scaled.tensor.name, {"x": factor, "scale": spread}, {"y": scaled}, "y = x * scale"),

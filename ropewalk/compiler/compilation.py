@@ -69,7 +69,7 @@ def compile_model(
                 context=built.context,
                 batch=built.batch,
                 end_ids=source.end_ids,
-                chat_template=text and text.chat_template,
+                chat_template=text.chat_template if text else None,
                 special_tokens=dict(text.special_tokens) if text else {},
             ),
         )
@@ -122,6 +122,8 @@ def _stored(tensor: Tensor) -> Iterator[Array]:
     assert tensor.load and tensor.type
     element, values = tensor.type, np.atleast_2d(tensor.load())
     for rows in np.array_split(values, min(-(-values.size // _SLICE), len(values))):
+        if not np.isfinite(rows).all():
+            raise InputError(f"the tensor {tensor.name} has values that are not finite; give a sound model")
         if rows.dtype == element.storage:
             yield rows
         else:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,7 +22,7 @@ from ropewalk.system.steps import Step
 
 MANIFEST, CONFIG, WEIGHTS = "manifest.json", "config.yaml", "weights.bin"
 PROGRAM, SOURCE, STEPS, TOKENIZER = "program.hex", "program.s", "steps.json", "tokenizer.json"
-_FORMAT = 1
+_FORMAT: Final = 1
 _AGAIN = "compile the model again"
 
 
@@ -130,9 +130,9 @@ def steps_text(steps: list[Step]) -> bytes:
 def check_destination(folder: Path) -> None:
     """Another program's files of the same names, such as the model's own tokenizer, must not be lost."""
     names = (MANIFEST, CONFIG, WEIGHTS, PROGRAM, SOURCE, STEPS, TOKENIZER)
-    if taken := [name for name in names if (folder / name).exists()]:
-        if not all((folder / name).exists() for name in (PROGRAM, STEPS)):
-            raise InputError(f"{folder}: holds {taken[0]} and is no compiled model; give a new folder")
+    taken = [name for name in names if (folder / name).exists()]
+    if taken and not {PROGRAM, STEPS} <= set(taken):
+        raise InputError(f"{folder}: holds {taken[0]} and is no compiled model; give a new folder")
 
 
 def write_folder(folder: Path, manifest: Manifest, files: Mapping[str, bytes | Callable[[Path], None]]) -> None:

@@ -78,7 +78,7 @@ class View:
         composed = tuple((self.moves[axis][0], self.moves[axis][1] * step) for axis, step in moves)
         return replace(self, shape=tuple(shape), starts=tuple(first), moves=composed)
 
-    def __getitem__(self, key: Size | slice | None | tuple[Size | slice | None, ...]) -> "View":
+    def __getitem__(self, key: Size | slice | tuple[Size | slice | None, ...] | None) -> "View":
         parts = list(key) if isinstance(key, tuple) else [key]
         parts += [slice(None)] * (len(self.shape) - sum(x is not None for x in parts))
         starts: list[Size] = []

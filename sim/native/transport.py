@@ -67,7 +67,7 @@ class NativeTransport:
         self._end()
 
     def activity(self) -> Array:
-        """A row for each time that a unit started or ended in the latest job: the cycle, and a bit for each busy unit."""
+        """A row for each start or end of a unit in the latest job: the cycle, and a bit for each busy unit."""
         return self._ask(_Request.TRACE, len(TRACED) + 1).view("<i8").reshape(-1, 2)
 
     def play(

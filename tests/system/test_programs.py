@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from llama import Llama, Sizes, attention_scores
+from attention import Sizes, attention_scores
 from support import lint
 from systems import device, passes, programmed, run
 
@@ -121,33 +121,6 @@ def test_a_bus_error_in_any_part_stops_all_and_the_next_job_works(tensor, way):
     result = device().run([job, job], injections=[trouble, None])
     passes(result)
     assert [x.status for x in result.jobs] == [trouble.expect, Status.SUCCESS]
-
-
-def test_a_layer_of_a_model_is_close_to_float64():
-    rng, hidden, head, wide = np.random.default_rng(0), SIZES.hidden, SIZES.head_dim, 24
-    shapes = {"self_attn.q": (16, hidden), "self_attn.k": (head, hidden), "self_attn.v": (head, hidden)}
-    shapes |= {
-        "self_attn.o": (hidden, 16),
-        "mlp.gate": (wide, hidden),
-        "mlp.up": (wide, hidden),
-        "mlp.down": (hidden, wide),
-    }
-    drawn = {f"{name}_proj": rng.normal(0, shape[1] ** -0.5, shape) for name, shape in shapes.items()}
-    drawn |= {f"{name}_layernorm": rng.normal(1, 0.1, hidden) for name in ("input", "post_attention")}
-    weights = {f"model.layers.0.{name}.weight": values.astype(BF16.storage) for name, values in drawn.items()}
-    x = rng.normal(size=(4, hidden)).astype(BF16.storage)
-    model = Llama(programmed(), SIZES, weights, lambda text, tensors: run(text, tensors=tensors).outputs)
-
-    wq, wk, wv, wo, gate, up, down, first, second = (values.astype(float) for values in weights.values())
-    turns = np.exp(1j * np.arange(4)[:, None, None] * SIZES.theta ** (-np.arange(4) / 4))
-    exact = x.astype(float)
-    normal = first * exact / np.sqrt((exact**2).mean(1, keepdims=True))
-    q, k = (((normal @ w.T).reshape(4, -1, 2, 4) * [[1], [1j]]).sum(2) * turns for w in (wq, wk))
-    p = np.exp(np.einsum("thd,sd->hts", q, k[:, 0].conj()).real / 8**0.5) * np.tri(4)
-    exact += np.einsum("hts,sd->thd", p / p.sum(2, keepdims=True), normal @ wv.T).reshape(4, -1) @ wo.T
-    normal = second * exact / np.sqrt((exact**2).mean(1, keepdims=True))
-    exact += ((normal @ gate.T) / (1 + np.exp(-normal @ gate.T)) * (normal @ up.T)) @ down.T
-    assert model.layer(0, x).astype(float) == pytest.approx(exact, abs=0.06)
 
 
 def test_lint(tmp_path):

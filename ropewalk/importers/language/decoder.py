@@ -46,7 +46,8 @@ def build_graph(
     limits.check("the number of layers", layers, limits.WORKLOAD_LAYERS)
     if model.heads % model.kv_heads:
         raise InputError(f"its {model.heads} heads do not fall into groups for {model.kv_heads} heads of keys")
-    if not 1 <= context <= (longest := model.window or (limits.CONTEXT if model.rope else model.longest)):
+    longest = min(model.window or limits.CONTEXT, limits.CONTEXT) if model.rope else model.longest
+    if not 1 <= context <= longest:
         cause = "its sliding window" if model.window else "the limit" if model.rope else "its table of positions"
         raise LimitError(f"the context is {context:,}, and {cause} allows 1 to {longest:,}; give such a --context")
     if context > model.longest:
@@ -146,14 +147,14 @@ class _Decoder:
     def _tables(self) -> dict[str, View]:
         if not (rope := self.model.rope):
             return {}
-        size, ids = rope.rotary_dim or rope.head_dim, lambda: np.arange(self.context, dtype=np.int32)
+        size, ids = rope.rotary_dim or rope.head_dim, np.arange(self.context, dtype=np.int32)
 
         @cache
         def waves() -> tuple[Array, Array]:
-            return rope_tables(ids(), size, rope.theta, F32, rope.scaling)
+            return rope_tables(ids, size, rope.theta, F32, rope.scaling)
 
         return {
-            "pos_ids": constant("pos_ids", (self.context,), ids)[self.new],
+            "pos_ids": constant("pos_ids", (self.context,), lambda: ids)[self.new],
             "sin": constant("sin", (self.context, size // 2), lambda: waves()[0]),
             "cos": constant("cos", (self.context, size // 2), lambda: waves()[1]),
         }
@@ -170,15 +171,10 @@ class _Decoder:
 
     def _linear(self, part: str, x: View, size: int) -> tuple[View, ...]:
         """The product and, if there is one, the bias that is yet to be added to it."""
-        matrix = self._constant(
-            f"{part}.weight", (size, self._width(x)), self.weights, transposed=self.model.transposed
-        )
+        shape, has_bias = (size, self._width(x)), f"{part}.bias" in self.model.names
+        matrix = self._constant(f"{part}.weight", shape, self.weights, transposed=self.model.transposed)
         product = self.graph.contract(self._name(part), "td,od->to", x, matrix)
-        return (
-            (product, self._constant(f"{part}.bias", (size,))[None])
-            if f"{part}.bias" in self.model.names
-            else (product,)
-        )
+        return (product, self._constant(f"{part}.bias", (size,))[None]) if has_bias else (product,)
 
     def _biased(self, part: str, x: View, bias: View | None = None) -> View:
         return self.graph.compute(self._name(f"{part}_bias"), "x + bias", x=x, bias=bias) if bias else x
@@ -191,7 +187,8 @@ class _Decoder:
     def _norm(self, part: str, x: View) -> View:
         found = (key for key in ("weight", "bias") if key == "weight" or f"{part}.{key}" in self.model.names)
         learnt = {key: self._constant(f"{part}.{key}", (self._width(x),)) for key in found}
-        formula = f"c = x{' - mean(x)' * self.model.centred}; c * rsqrt(mean(c * c) + {self.model.epsilon}) * {' + '.join(learnt)}"
+        centred = "x - mean(x)" if self.model.centred else "x"
+        formula = f"c = {centred}; c * rsqrt(mean(c * c) + {self.model.epsilon}) * {' + '.join(learnt)}"
         return self.graph.compute(part if part == "output_norm" else self._name(part), formula, x=x, **learnt)
 
     def _constant(

@@ -59,7 +59,7 @@ def _on_bytes(keys: Mapping[str, Any], vocabulary: dict[str, int]) -> Tokenizer:
     name = keys.get("pre", "default")
     merges, cut = [tuple(pair.split(" ")) for pair in keys.get("merges", ())], _CUTS[name]
     tokenizer = Tokenizer(models.BPE(vocabulary, merges, ignore_merges=name.startswith("llama")))
-    steps = [pre_tokenizers.Split(Regex(cut), "isolated")] if cut else []
+    steps: list[pre_tokenizers.PreTokenizer] = [pre_tokenizers.Split(Regex(cut), "isolated")] if cut else []
     steps += [pre_tokenizers.Digits(individual_digits=True)] if name in ("smollm", "starcoder") else []
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [*steps, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not cut)]

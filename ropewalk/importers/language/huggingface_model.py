@@ -156,7 +156,7 @@ def _read(find: Finder, name: str) -> bytes | None:
     path = find(name)
     with located(name):
         try:
-            return path and read_file(path, limits.TOKENIZER_BYTES)
+            return read_file(path, limits.TOKENIZER_BYTES) if path else None
         except OSError as error:
             raise InputError(f"cannot read it ({error.strerror})") from None
 

@@ -130,8 +130,8 @@ class TileMemory:
         """The side that steps from one row of a box to the next, if a box has several.
 
         Where rows follow each other in memory with no gap, those along this side move as one run. That needs each bus
-        word to go to consecutive places here: the rows are as long as their pitch, or they are whole words of scalars, or
-        the memory `joins_blocks`.
+        word to go to consecutive places here: the rows are as long as their pitch, or they are whole words of scalars,
+        or the memory `joins_blocks`.
         """
         return max((n for n, extent in enumerate(self.extents[:-1]) if extent > 1), default=None)
 
