@@ -1,6 +1,5 @@
 """SmolLM2-135M and GPT-2 on `chat`, behind a board's memory: accuracy, cycles, speed on the host, and size."""
 
-import json
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -9,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from measuring import ROPEWALK, Result, cost, report, timed
+from measuring import Result, cost, report
 
 import ropewalk
 
@@ -90,10 +89,14 @@ def golden() -> Iterator[Result]:
 
 
 def size() -> Iterator[Result]:
-    found = json.loads(timed([*ROPEWALK, "synth", "chat", "--target", "ecp5", "--json"])[1])
-    for key, target in (("luts", 62_000), ("dsps", 152), ("brams", 170)):
-        yield f"chat: {found[key]:,} {key} (target {target:,})", found[key] <= target
+    used = ropewalk.synthesize(ropewalk.load_design("chat"), "ecp5").netlist.resources
+    for cells, count, target in (
+        ("LUT4", used.luts, 62_000),
+        ("DSPs", used.dsps, 152),
+        ("block RAMs", used.brams, 170),
+    ):
+        yield f"chat on ECP5: {count:,} {cells} (target {target:,})", count <= target
 
 
 if __name__ == "__main__":
-    report(compiling, accuracy, token, prompt, golden, size)
+    report(compiling, golden, token, prompt, size, accuracy)

@@ -96,7 +96,14 @@ def two_branches():
 
 
 def test_a_unit_that_is_free_does_not_wait_behind_another():
-    assert [x.operation.name for x in two_branches()] == "a.product a.next b.product a.last b.next b.last".split()
+    assert [x.operation.name for x in two_branches()] == [
+        "a.product",
+        "a.next",
+        "b.product",
+        "a.last",
+        "b.next",
+        "b.last",
+    ]
 
 
 def test_tensors_share_memory_only_if_their_lives_do_not_meet():
