@@ -30,6 +30,13 @@ def test_the_vector_units_example_holds():
 
 
 @pytest.mark.regress
+def test_the_language_models_example_holds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = examples("From Python", "language-models.md")
+    exec(example, {})
+
+
+@pytest.mark.regress
 def test_the_compilers_example_holds_and_so_do_those_on_kept_memory():
     (example,) = examples("The compiler", "system.md")
     buffers, program = examples("Memory that stays on the device")

@@ -69,6 +69,10 @@ def test_chat_puts_the_prompt_in_the_template(cli, compiled):
     assert cli(*command, "--chat", "--prompt", "{{ 1 + 1 }}").json == cli(*command, "--ids", str(ids)).json
 
 
+def test_the_hardware_can_be_explained_from_the_folder(cli, compiled):
+    assert cli("explain", compiled.folder / "config.yaml", "--json").json == cli("explain", "chat", "--json").json
+
+
 def test_sampling_follows_its_seed(compiled):
     with ropewalk.Runtime(compiled, on="model") as runtime:
         runs = [[x.id for x in runtime.generate([5], 6, top_p=0.9, seed=seed)] for seed in (1, 1, 2)]

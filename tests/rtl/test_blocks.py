@@ -55,6 +55,14 @@ def test_every_mapping_gives_the_bits_of_the_exact_sum(mapping):
     assert design.explain()["reduction_order"] == [{"loop": "k", "step": 32, "count": None, "tree": False}]
 
 
+def test_rows_of_blocks_that_touch_move_in_one_burst_though_the_tile_is_wider():
+    tiled = LANES | {"tile": {"i": 1, "j": 16, "k": 256}}
+    design = product(tiled, GGUF | {"W": ["q8_0", "q4_0"]}, {"i": 1, "j": 32, "k": 96}, bus={"width": 128})
+    jobs = [design.random_job(np.random.default_rng(0), types={"W": x}) for x in ("q8_0", "q4_0")]
+    result = check(design, jobs, "native", timing=ropewalk.MemoryTiming(200, bursts=1))
+    assert all(job.cycles < 32 * 200 / 3 for job in result.jobs)
+
+
 def test_any_two_types_meet_in_one_build(tmp_path):
     names, rng = [x.name for x in BLOCK_TYPES], np.random.default_rng(0)
     design = product(types={"X": names, "W": names, "Y": "f32"}, loops={"i": 9, "j": 40, "k": 45}, bus={"width": 256})

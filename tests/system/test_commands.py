@@ -43,6 +43,10 @@ def test_a_loop_steps_the_addresses_as_often_as_the_host_says():
     assert rows(loop, arguments=[0, 2]) == [64, 128, 0]
 
 
+def test_a_set_takes_its_value_from_a_register():
+    assert rows("CSR - $02 ARG0\nNOP -\nCMD SET.ARRAY.ADD X_address, $02\nCMD MMA", arguments=[256]) == [192, 0, 0]
+
+
 def test_add_counts_down_too():
     assert rows(2 * NEXT_ROW.format("") + NEXT_ROW.format("-") + "cmd mma &WRITE=0 ; % any case") == [0, 128, 0]
 
