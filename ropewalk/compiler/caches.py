@@ -1,7 +1,7 @@
 """Lets an array of blocks sum along the axis on which a cache grows, as attention does with its values.
 
 A block's scale cannot follow values that are yet to come. So each position gets a scale of its own, which is folded
-into the product's other factor, and its elements are written one by one into blocks whose scale is 1.
+into the product's other factor, and its elements are written one by one into blocks whose scale is fixed.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,9 @@ from ropewalk.graph.tensors import Tensor, View
 from ropewalk.models.quantization import quantize
 
 _LARGEST = INT8.values[-1]
-_BODY = f"scale = maximum(max(abs(x)), 1e-30) * {1 / _LARGEST}; y = x / scale"
+# With 1, the scales of the other factor's blocks would be too small for f16 when attention is spread over a long text.
+_FIXED_SCALE = 2**-14
+_BODY = f"step = maximum(max(abs(x)), 1e-30) * {1 / _LARGEST}; y = x / step; scale = step * {1 / _FIXED_SCALE}"
 
 
 def scale_positions(graph: ModelGraph, units: Mapping[str, Unit]) -> None:
@@ -35,7 +37,8 @@ def scale_positions(graph: ModelGraph, units: Mapping[str, Unit]) -> None:
                 raise InputError(
                     f"{product.name} needs an array that takes {cache.name} as q8_0 or mxint8, not {block}"
                 )
-            cache.type, cache.fill = block, quantize(block, np.full(BLOCK, _LARGEST, np.float32)).tobytes()
+            fullest = np.full(BLOCK, _LARGEST * _FIXED_SCALE, np.float32)
+            cache.type, cache.fill = block, quantize(block, fullest).tobytes()
             scales = Tensor(f"{cache.name}.scales", (cache.shape[0], cache.shape[2]), "state", F32).whole
             changed[growing[cache]] = list(_pieces(growing[cache], block, scales))
             changed[product] = _folded(product, scales)

@@ -131,7 +131,7 @@ def check_destination(folder: Path) -> None:
     """Another program's files of the same names, such as the model's own tokenizer, must not be lost."""
     names = (MANIFEST, CONFIG, WEIGHTS, PROGRAM, SOURCE, STEPS, TOKENIZER)
     taken = [name for name in names if (folder / name).exists()]
-    if taken and not {PROGRAM, STEPS} <= set(taken):
+    if taken and len({PROGRAM, SOURCE, STEPS, WEIGHTS} & set(taken)) < 3:
         raise InputError(f"{folder}: holds {taken[0]} and is no compiled model; give a new folder")
 
 
@@ -151,6 +151,8 @@ def write_folder(folder: Path, manifest: Manifest, files: Mapping[str, bytes | C
         path.write_text(json.dumps(document | {"checksum": _checksum(document)}, indent=1) + "\n", "ascii")
 
     write_files({folder / name: summed(name, x) for name, x in files.items()} | {folder / MANIFEST: write_manifest})
+    if TOKENIZER not in files:
+        (folder / TOKENIZER).unlink(missing_ok=True)
 
 
 def _checked(folder: Path) -> tuple[Manifest, dict[str, str]]:

@@ -35,9 +35,9 @@ def checked_match(operation: Operation, units: Mapping[str, Unit]) -> Match:
     found = match(operation, units)
     for name, view in _misfits(operation, found).items():
         taken = ", ".join(x.name for x in found.types[name])
+        tensor = "its result" if view.tensor.name == operation.name else view.tensor.name
         raise InputError(
-            f"{operation.name} needs {view.tensor.name} as {view.type}, a format that the {found.unit} unit lacks; "
-            f"it has {taken}"
+            f"{operation.name} needs {tensor} as {view.type}, a format that the {found.unit} unit lacks; it has {taken}"
         )
     return found
 

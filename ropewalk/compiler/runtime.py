@@ -92,13 +92,14 @@ class Runtime:
             raise InputError("--chat puts text into the model's template; give --prompt, not --ids")
         if (count := whole("tokens", tokens)) < 1:
             raise InputError(f"--tokens is {count}; give 1 or more")
+        if (seed := whole("seed", seed)) < 0:
+            raise InputError(f"--seed is {seed}; give 0 or more")
         return self._tokens(self.checked(prompt, count - 1), count, temperature, top_p, np.random.default_rng(seed))
 
     def _tokens(
         self, ids: list[int], count: int, temperature: float, top_p: float, rng: np.random.Generator
     ) -> Iterator[Token]:
-        text, cached, last = self.model.text, 0, len(ids) + count
-        shown = text.decode(ids) if text else ""
+        text, cached, shown, last = self.model.text, 0, len(ids), len(ids) + count
         while True:
             # A bar would draw over the text.
             for _ in self.feed(ids[cached:], cached, progress=self.progress and not cached):
@@ -110,10 +111,10 @@ class Runtime:
             )
             cached, ids = len(ids), [*ids, int(chosen)]
             ends = len(ids) == last or ids[-1] in self._language.end_ids
+            piece = text.added(ids[:shown], ids[shown:]) if text else ""
             # A character may take several tokens.
-            whole_text = (text.decode(ids) if text else "").rstrip("" if ends else "\ufffd")
-            yield Token(ids[-1], whole_text[len(shown) :], self.cycles)
-            shown = max(shown, whole_text, key=len)
+            piece, shown = ("", shown) if piece.endswith("\ufffd") and not ends else (piece, len(ids))
+            yield Token(ids[-1], piece, self.cycles)
             if ends:
                 return
 
@@ -126,7 +127,8 @@ class Runtime:
         for token in (x for x in ids if not 0 <= x < vocabulary):
             raise InputError(f"token {token} is not in the vocabulary; give numbers from 0 to {vocabulary - 1}")
         if len(ids) + more > context:
-            asked = f"the prompt has {len(ids):,} tokens" + f" and {more + 1:,} are to follow" * (len(ids) <= context)
+            asked = f"the prompt has {len(ids):,} token{'s' * (len(ids) > 1)}"
+            asked += f" and {more + 1:,} are to follow" * (len(ids) <= context)
             raise LimitError(
                 f"{asked}, past the context of {context:,}; give fewer, or compile with a longer --context"
             )

@@ -37,7 +37,7 @@ def whole(what: str, value: object) -> int:
     """A caller's number as a Python integer. One of numpy's would wrap in the sums that follow."""
     if isinstance(value, int | np.integer) or (isinstance(value, float | np.floating) and value.is_integer()):
         return int(value)
-    raise InputError(f"{what} is {value!r}; give a whole number")
+    raise InputError(f"{what} is {value.item() if isinstance(value, np.generic) else value!r}; give a whole number")
 
 
 class Outline(np.ndarray[Any, Any]):

@@ -14,6 +14,7 @@ VARIANTS = [
     *((family, {}) for family in CONFIGS),
     ("llama", {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": False, "shards": 3}),
     ("llama", {"rope_scaling": {"rope_type": "linear", "factor": 4.0}, "num_hidden_layers": 5}),
+    ("llama", {"partial_rotary_factor": 0.5, "head_dim": 16}),
     ("gpt_neox", {"use_parallel_residual": False}),
 ]
 
@@ -75,13 +76,30 @@ def cut(name):
     return lambda folder: (folder / name).write_bytes((folder / name).read_bytes()[:-9])
 
 
+def test_a_stored_head_counts_though_the_config_ties_it(tmp_path):
+    source = write_model(tmp_path / "model", "qwen2")
+    change_config(tie_word_embeddings=True)(source)
+    model = ropewalk.compile_model(source, tmp_path / "out")
+    assert error(logits(model, prompt(5)), exact_logits(*read_model(source), prompt(5))) < 0.04
+
+
+def test_small_values_keep_their_precision_when_attention_is_spread(tmp_path):
+    source, ids = write_model(tmp_path / "model", "llama", num_hidden_layers=1), prompt(100)
+    gains = {"q_proj": 0, "v_proj": 2**-10, "o_proj": 2**13}
+    change_tensors(lambda x: {name: y * gains.get(name.split(".")[-2], 1) for name, y in x.items()})(source)
+    model = ropewalk.compile_model(source, tmp_path / "out")
+    assert error(logits(model, ids), exact_logits(*read_model(source), ids)) < 0.04
+
+
 UP = "model.layers.1.mlp.up_proj.weight"
+SLIDING = ["sliding_attention", "full_attention"]
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (change_config(model_type="mamba"), 'family "mamba" cannot be compiled.*llama'),
+        (change_config(use_sliding_window=True, sliding_window=16, layer_types=SLIDING), "window allows 1 to 16"),
         (change_config(hidden_act="prelu"), '"prelu" is not supported'),
         (change_config(num_key_value_heads=2), "3 heads do not fall into groups"),
         (change_config(quantization_config={"bits": 4}), "quantization_config"),
@@ -113,6 +131,7 @@ def test_a_bad_model_is_refused_by_name_and_nothing_is_written(damage, message, 
         ("chat", ["bus.address_bits=16"], {}, "past the address space of 65,536"),
         ("chat", ["sequencer.instructions=1024"], {}, "raise sequencer.instructions"),
         ("chat", [], {"context": 0}, "the context is 0"),
+        ("chat", [], {"context": np.float64(2.5)}, "context is 2.5"),
         ("chat", [], {"layers": 3}, "the model has 2"),
     ],
 )

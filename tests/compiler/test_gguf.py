@@ -18,6 +18,7 @@ from language_models import (
 import ropewalk
 from ropewalk import InputError
 from ropewalk.importers.language.gguf_text import read_text
+from ropewalk.importers.language.text import Text
 
 
 def written(folder, family, kind, extra=None, **changes):
@@ -67,6 +68,23 @@ def test_sentencepiece_joins_the_best_pair_first_and_falls_back_on_bytes():
     text = read_text({f"tokenizer.ggml.{key}": x for key, x in (keys | {"token_type": [2, 3, 6, 6]}).items()})
     ids = text.encode("abc é")
     assert [tokens[n] for n in ids] == ["<s>", "▁a", "bc", "▁", "<0xC3>", "<0xA9>"] and text.decode(ids) == "abc é"
+    assert text.added(ids, [2, 10]) == "\ufffd a" and text.added(ids, [10]) == " a"
+
+
+def test_a_template_sees_what_it_would_in_transformers():
+    template = (
+        "{% if tools is not none %}tools{% endif %}{% generation -%} {{ messages[0].content }}{% endgeneration %}"
+    )
+    assert Text(tokenizer().to_str(), template, {}).encode("Hi", chat=True) == tokenizer().encode("Hi").ids
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [({"sliding_window": 16}, "window allows"), ({"rope_scaling_attn_factors": 2.0}, "attn_factor")],
+)
+def test_keys_that_change_attention_are_not_ignored(extra, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        ropewalk.compile_model(written(tmp_path, "qwen2", lambda _: "Q8_0", extra)[0], tmp_path / "out")
 
 
 def test_an_unknown_tokenizer_leaves_prompts_to_be_given_as_ids(tmp_path, caplog):

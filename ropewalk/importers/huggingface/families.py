@@ -21,6 +21,7 @@ class Parts:
     transposed: bool = False
     qkv_by_head: bool = False
     may_be_parallel: bool = False
+    may_rotate_part: bool = False
 
 
 def _layered(layer: str, **parts: str) -> dict[str, str]:
@@ -67,6 +68,7 @@ _GPT_NEOX = Parts(
     centred=True,
     qkv_by_head=True,
     may_be_parallel=True,
+    may_rotate_part=True,
 )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, LimitError
-from ropewalk.dtypes import BLOCK, F32, Array, ElementType
+from ropewalk.dtypes import BLOCK, F32, Array, ElementType, whole
 from ropewalk.dtypes.elements import Q4_0, Q8_0
 from ropewalk.graph.operations import ModelGraph, constant
 from ropewalk.graph.sizes import most, rounded_down
@@ -39,8 +39,8 @@ class Built:
 def build_graph(
     model: LanguageModel, weights: ElementType, *, context: int | None = None, layers: int | None = None
 ) -> Built:
-    context = min(model.longest, _DEFAULT_CONTEXT) if context is None else context
-    layers = model.layers if layers is None else layers
+    context = min(model.longest, _DEFAULT_CONTEXT) if context is None else whole("context", context)
+    layers = model.layers if layers is None else whole("layers", layers)
     if not 1 <= layers <= model.layers:
         raise InputError(f"--layers is {layers}, and the model has {model.layers}; give 1 to that")
     limits.check("the number of layers", layers, limits.WORKLOAD_LAYERS)
@@ -52,6 +52,13 @@ def build_graph(
         raise LimitError(f"the context is {context:,}, and {cause} allows 1 to {longest:,}; give such a --context")
     if context > model.longest:
         _log.warning("the context of %d is longer than the %d that the model was trained for", context, model.longest)
+    scaling = model.rope and model.rope.scaling
+    if (
+        scaling
+        and scaling.short_factor != scaling.long_factor
+        and context > (scaling.original_max_position_embeddings or 0)
+    ):
+        _log.warning("with a context of %d, RoPE takes its long factors even for a short prompt", context)
     return _Decoder(model, weights, context).build(layers)
 
 

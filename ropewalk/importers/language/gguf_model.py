@@ -28,6 +28,7 @@ _STYLES = {"llama": "gptj", "qwen2": "neox", "qwen3": "neox"}
 _KEPT = {x.code: x for x in (Q8_0, Q4_0, MXFP4)}
 _FLOATS = ("F32", "F16", "BF16", "F64")
 _FACTORS = "rope_freqs.weight"
+_UNSUPPORTED_SCALING = ("attn_factor", "yarn_attn_factor", "yarn_ext_factor", "yarn_log_multiplier")
 
 
 def read_gguf(path: Path) -> LanguageModel:
@@ -37,8 +38,8 @@ def read_gguf(path: Path) -> LanguageModel:
         keys = {name: field.contents() for name, field in file.fields.items()}
     except OSError as error:
         raise InputError(f"cannot read it ({error.strerror})") from None
-    except (ValueError, LookupError, OverflowError, MemoryError) as error:
-        raise InputError(f"is truncated, or is no GGUF file ({error}); fetch it again") from None
+    except (ValueError, LookupError, OverflowError, MemoryError):
+        raise InputError("is truncated, or is no GGUF file; fetch it again") from None
     family = str(keys.get("general.architecture"))[: limits.NAME_LENGTH]
     if family not in _STYLES:
         raise InputError(
@@ -67,6 +68,7 @@ def read_gguf(path: Path) -> LanguageModel:
         hidden=size("feed_forward_length"),
         vocabulary=tensors["token_embd.weight"].shape[0] if "token_embd.weight" in tensors else 1,
         longest=size("context_length"),
+        window=size("attention.sliding_window") if keys.get(f"{family}.attention.sliding_window") else None,
         epsilon=number(epsilon, keys.get(epsilon), 0, 1),
         rope=_rope(lambda key: keys.get(f"{family}.rope.{key}"), _STYLES[family], head_dim, tensors.get(_FACTORS)),
         names=_names(family, tensors),
@@ -111,6 +113,9 @@ def _rope(key: Callable[[str], Any], style: str, head_dim: int, factors: Stored 
     scaling = {"rope_type": kind, "factor": factor} if factor and kind != "none" else None
     if scaling and kind == "yarn":
         scaling["original_max_position_embeddings"] = key("scaling.original_context_length")
+        scaling |= {x: beta for x in ("beta_fast", "beta_slow") if (beta := key(f"scaling.yarn_{x}"))}
+    for name in (x for x in _UNSUPPORTED_SCALING if key(f"scaling.{x}") not in (None, 1)):
+        raise InputError(f"rope.scaling.{name}: this key is not supported; give the Hugging Face model")
     if factors:
         if scaling:
             raise InputError(f"it scales RoPE both by {_FACTORS} and by a factor, which is not supported")

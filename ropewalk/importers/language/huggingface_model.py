@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.base.files import read_file
@@ -42,6 +44,9 @@ def read_huggingface(source: str | Path) -> LanguageModel:
         keys.given = parts.defaults | keys.given
         sizes = _sizes(keys)
         rope = parse_config({"name": "model", **read_model_config(content)[0]}).rope if keys.family.style else None
+        if rope and (rope.rotary_dim or rope.head_dim) < rope.head_dim and not parts.may_rotate_part:
+            _log.warning("%s rotates whole heads in transformers, so its partial RoPE is ignored", keys.model_type)
+            rope = rope.model_copy(update={"rotary_dim": None})
     tensors, generation = dict(_tensors(find)), _json(find, "generation_config.json")
     text = _text(find)
     ends = [keys.given.get("eos_token_id"), generation.get("eos_token_id")]
@@ -71,7 +76,11 @@ def _sizes(keys: ModelKeys) -> dict[str, Any]:
     if keys.has("quantization_config"):
         raise InputError("quantization_config: such weights are not read; give the model in floats, or a .gguf file")
     layers, width, heads = size("num_hidden_layers", "n_layer"), size(*WIDTH), size(*HEADS)
-    slides = keys.given.get("use_sliding_window") and keys.has("sliding_window")
+    kinds = keys.given.get("layer_types")
+    slides = (
+        "sliding_attention" in kinds if isinstance(kinds, list) else keys.given.get("max_window_layers", 28) < layers
+    )
+    slides = slides and keys.given.get("use_sliding_window") and keys.has("sliding_window")
     assert keys.family.parts
     return {
         "layers": layers,
@@ -87,7 +96,7 @@ def _sizes(keys: ModelKeys) -> dict[str, Any]:
         "parallel": keys.family.parts.may_be_parallel and bool(keys.given["use_parallel_residual"]),
         "scales_by_head": bool(keys.given.get("scale_attn_weights", True)),
         "scales_by_layer": bool(keys.given.get("scale_attn_by_inverse_layer_idx")),
-        "window": size("sliding_window") if slides and keys.given.get("max_window_layers", 28) < layers else None,
+        "window": size("sliding_window") if slides else None,
     }
 
 
@@ -98,8 +107,11 @@ def _names(keys: ModelKeys, parts: Parts, tensors: dict[str, Stored]) -> Iterato
         yield f"{part}.weight", f"{prefix}{name}.weight"
         if any(part in biased.split() and (not key or keys.given.get(key)) for key, biased in parts.biases.items()):
             yield f"{part}.bias", f"{prefix}{name}.bias"
-    if not keys.given.get("tie_word_embeddings"):
-        yield "output.weight", "embed_out.weight" if "embed_out.weight" in tensors else "lm_head.weight"
+    head = "embed_out.weight" if "embed_out.weight" in tensors else "lm_head.weight"
+    both = [tensors[x] for x in (head, f"{prefix}{parts.names['token_embd']}.weight") if x in tensors]
+    # As in transformers, a stored head that differs from the embedding unties them.
+    if not keys.given.get("tie_word_embeddings") or (both[1:] and not np.array_equal(*(x.load() for x in both))):
+        yield "output.weight", head
 
 
 def _tensors(find: Finder) -> Iterator[tuple[str, Stored]]:

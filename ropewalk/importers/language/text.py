@@ -1,6 +1,7 @@
 """Between text and tokens."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -9,6 +10,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from ropewalk.base.errors import InputError
+
+# transformers' own tag, which marks the assistant's words for training and changes no text.
+_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})")
 
 
 class Text:
@@ -35,6 +39,11 @@ class Text:
         """Without special tokens."""
         return self.tokenizer.decode(ids)
 
+    def added(self, before: Sequence[int], new: Sequence[int]) -> str:
+        """What `new` adds to the text of `before`, which stays as it is even if a stray byte follows it."""
+        shown, both = self.decode(before), self.decode([*before, *new])
+        return both[len(shown) :] if both.startswith(shown) else self.decode(new)
+
     def _in_template(self, message: str) -> str:
         """A template is code from the model's maker, so it runs in a sandbox, set up as in transformers."""
         if not self.chat_template:
@@ -49,9 +58,8 @@ class Text:
         sandbox.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
         sandbox.globals |= {"raise_exception": raise_exception, "strftime_now": datetime.now().strftime}
         try:
-            template = sandbox.from_string(self.chat_template)
-            return template.render(
-                self.special_tokens, messages=[{"role": "user", "content": message}], add_generation_prompt=True
-            )
+            template = sandbox.from_string(_GENERATION_TAG.sub(r"\1with\2", self.chat_template))
+            turn = {"messages": [{"role": "user", "content": message}], "add_generation_prompt": True}
+            return template.render(self.special_tokens, **turn, tools=None, documents=None)
         except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
             raise InputError(f"the model's chat template fails ({error}); leave out --chat") from None
