@@ -38,7 +38,7 @@ synth: .venv/.has-base
 	  $(BIN)/ropewalk synth "$$config" --target $(TARGET) $(if $(PART),--part $(PART)) $(if $(filter-out 0,$(PNR)),--pnr) || exit; \
 	done
 
-bench: .venv/.has-demo build/scalesim/.installed
+bench: .venv/.has-demo .venv/.has-board build/scalesim/.installed
 	$(BIN)/python bench/cycles.py
 	$(BIN)/python bench/model_error.py
 	$(BIN)/python bench/program.py
@@ -55,6 +55,7 @@ bench: .venv/.has-demo build/scalesim/.installed
 	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
 	$(BIN)/python bench/vector.py
 	$(BIN)/python bench/language_model.py
+	$(BIN)/python bench/board.py
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/smollm2.py

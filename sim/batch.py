@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -112,10 +113,10 @@ def _judge_on_memory(
     registers = {x.name: value for x, value in zip(design.registers.results, results, strict=True)}
     if ending.status not in list(Status):
         return None, f"ended with {ending.status}, which is no status"
-    fault = placed.breach(trace, ending)
+    fault = placed.breach(trace, ending) if record.is_traced else None
     counters, counts = record.counters[n]
     counted = {"cycles": cycles, WAITING.name: 0} | {
-        x.name: y % (1 << x.bits) for x, y in zip(COUNTERS, counts, strict=True)
+        x.name: y % (1 << x.bits) for x, y in zip(COUNTERS, counts, strict=False)
     }
     for name, held in {"cycles": ending.cycles, **counters}.items():
         if not fault and held != counted[name]:
@@ -123,7 +124,8 @@ def _judge_on_memory(
     outputs, comparison = placed.outputs(folder, n), Comparison(0)
     if check_values and ending.status == placed.injection.expect == Status.SUCCESS:
         comparison = compare_all(design.outputs(job), outputs, design.expected(job))
-        fault = fault or next(disagreements(placed.observables, registers, edges), None)
+        wanted = placed.observables if record.is_traced else replace(placed.observables, edges=None)
+        fault = fault or next(disagreements(wanted, registers, edges), None)
     result = JobResult(
         outputs,
         cycles,
@@ -131,8 +133,8 @@ def _judge_on_memory(
         utilization(design, job, cycles),
         comparison,
         Status(ending.status),
-        bytes_read=trace.read_beats * design.bus.bytes,
-        bytes_written=trace.write_beats * design.bus.bytes,
+        bytes_read=counted["read_beats"] * design.bus.bytes,
+        bytes_written=counted["write_beats"] * design.bus.bytes,
         predicted_bytes_read=predicted.bytes_read,
         predicted_bytes_written=predicted.bytes_written,
         bottleneck=predicted.bottleneck,

@@ -26,7 +26,7 @@ class Allocator:
     """First fit. Page 0 stays empty, so that an address that was never set points at no tensor."""
 
     def __init__(self, address_bits: int) -> None:
-        self.address_bits = address_bits
+        self.address_bits, self.memory_bytes = address_bits, 1 << address_bits
         self.blocks: list[Block] = []
 
     def take(self, size: int) -> Block:
@@ -37,6 +37,11 @@ class Allocator:
             raise InputError(
                 f"the device's memory is full: {size:,} more bytes would end at address {start + size:#x}, past what "
                 f"{self.address_bits} bits reach; free a buffer, or raise bus.address_bits"
+            )
+        if start + size > self.memory_bytes:
+            raise InputError(
+                f"the board's memory is too small: {size:,} more bytes would end past its {self.memory_bytes:,}; "
+                "free a buffer, or compile a smaller model or a shorter --context"
             )
         self.blocks.insert(index, Block(start, start + size, self))
         return self.blocks[index]

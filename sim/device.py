@@ -1,4 +1,4 @@
-"""A design in the native harness: for jobs to be judged, or as a function on numpy arrays and on buffers."""
+"""A design in the native harness or on a board: for jobs to be judged, or as a function on arrays and buffers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -18,11 +18,14 @@ from ropewalk.sim.batch import MemoryBatch, PerJobInjections, PerJobPlaces, Stre
 from ropewalk.sim.buffers import Buffer, LoadedJob
 from ropewalk.sim.device_memory import DeviceMemory
 from ropewalk.sim.image import extent
+from ropewalk.sim.litex.link import endpoint
+from ropewalk.sim.litex.transport import LitexTransport
 from ropewalk.sim.memory_job import MemoryJob
 from ropewalk.sim.native.harness import build_native
 from ropewalk.sim.native.progress import progress_bar
 from ropewalk.sim.native.transport import NativeTransport
 from ropewalk.sim.plan import LOG_FILE, deadline
+from ropewalk.sim.playing import Monitor, play
 from ropewalk.sim.results import JobResult, SimResult
 from ropewalk.sim.scoreboard import compare_all
 from ropewalk.sim.transport import Completion, run_job
@@ -37,6 +40,7 @@ class Device:
 
     Memory has `timing`. `verilog` replaces the emitted text. `progress` draws a bar if stderr is a terminal.
     With `interface: axi`, one process keeps the memory until the device is closed or collected.
+    With `on="litex://HOST:PORT"`, it connects to that board at once, and has the board's memory.
     """
 
     def __init__(
@@ -46,15 +50,25 @@ class Device:
         timing: MemoryTiming | None = None,
         verilog: bytes | None = None,
         progress: bool = False,
+        on: str = "rtl",
     ) -> None:
-        if timing:
+        if on != "rtl":
+            endpoint(on)
+            if timing or verilog:
+                raise InputError("a board has its own memory and its own hardware; leave out the options for them")
+        if timing or on != "rtl":
             on_memory(design)
         self.design, self.timing, self.verilog, self.progress = design, timing or MemoryTiming(), verilog, progress
-        self.cycles, self.closed = 0, False
+        self.on, self.cycles, self.closed = on, 0, False
         self.last: JobResult | None = None
         # These do not refer to `self`, so that the process ends with the last reference to the device.
         self._build = build = cache(lambda: build_native(design, verilog))
-        if isinstance(design, MemoryDesign):
+        if isinstance(design, MemoryDesign) and on != "rtl":
+            self._kept = DeviceMemory(design.bus.address_bits, partial(LitexTransport, on, design, progress=progress))
+            with self._kept.connected() as board:
+                assert isinstance(board, LitexTransport)
+                self.timing = board.timing
+        elif isinstance(design, MemoryDesign):
             memory = self.timing
             self._kept = DeviceMemory(design.bus.address_bits, lambda: NativeTransport(build().program, memory))
 
@@ -66,6 +80,8 @@ class Device:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has a memory of its own, which is empty."""
+        if self.on != "rtl":
+            raise InputError("a device on a board cannot be copied, as the copies would share one memory")
         timing = self.timing if isinstance(self.design, MemoryDesign) else None
         return partial(Device, timing=timing, verilog=self.verilog, progress=self.progress), (self.design,)
 
@@ -148,6 +164,8 @@ class Device:
     def activity(self) -> dict[str, list[range]]:
         """For each unit of a system, the cycles of each job that it ran in the latest `start`."""
         with self._memory.connected() as transport:
+            if not isinstance(transport, Monitor):
+                raise InputError("a board does not show when its units are busy; use the RTL")
             changes = transport.activity()
         units = enumerate(getattr(self.design, "units", ()))
         edges = {name: changes[np.diff(changes[:, 1] >> n & 1, prepend=0) != 0, 0].tolist() for n, name in units}
@@ -205,10 +223,12 @@ class Device:
         check_values: bool = True,
     ) -> SimResult:
         """As `simulate`. Each call starts from a reset, and leaves every buffer as it was."""
+        if self.on != "rtl" and any(x and (x.read_errors or x.write_errors or x.waits) for x in injections or ()):
+            raise InputError("a board's memory cannot be made to fail or to wait; use the RTL")
         return self._judge(make_batch(self.design, jobs, self.timing, places, injections), seed, check=check_values)
 
     @property
-    def _memory(self) -> DeviceMemory[NativeTransport]:
+    def _memory(self) -> DeviceMemory:
         self._check_open()
         if not isinstance(self.design, MemoryDesign):
             raise InputError("this design has streams, and no memory or registers; set interface: axi")
@@ -264,22 +284,23 @@ class Device:
 
     def _judge(self, batch: StreamBatch | MemoryBatch, seed: int, *, check: bool) -> SimResult:
         self._check_open()
-        built, bar, count = self._build(), sum(batch.predicted) if self.progress else None, len(batch.jobs)
+        bar, count = sum(batch.predicted) if self.progress else None, len(batch.jobs)
+        name, limit = ("native", deadline(batch.budget)) if self.on == "rtl" else (self.on, 8 * deadline(batch.budget))
         with bench_folder() as folder:
             batch.write(folder, np.random.default_rng(seed))
             if isinstance(batch, MemoryBatch):
                 pages = np.unique(np.concatenate([job.staged.pages for job in batch.jobs]))
                 with self._memory.lent(pages) as transport, progress_bar(bar) as reach:
-                    record = transport.play(folder, count, batch.design.registers, deadline(batch.budget), reach)
+                    record = play(transport, folder, count, batch.design.registers, limit, reach)
             else:
                 try:
-                    record = built.run(folder, count, batch.budget, progress=bar)
+                    record = self._build().run(folder, count, batch.budget, progress=bar)
                 except ToolError:
                     if not (fault := failed_assertion(folder / LOG_FILE)):
                         raise
-                    return SimResult("native", (), fault, 0, None, batch.predicted[0])
+                    return SimResult(name, (), fault, 0, None, batch.predicted[0])
             results, fault = batch.judge(record, folder, check_values=check)
-        return SimResult("native", results, fault, record.seconds, None, batch.predicted[0])
+        return SimResult(name, results, fault, record.seconds, None, batch.predicted[0])
 
 
 def run(
@@ -292,9 +313,10 @@ def run(
     places: PerJobPlaces = None,
     injections: PerJobInjections = None,
     progress: bool = False,
+    on: str = "rtl",
 ) -> SimResult:
     """As `simulate`, on a `Device`."""
-    with Device(design, timing=timing, verilog=verilog, progress=progress) as device:
+    with Device(design, timing=timing, verilog=verilog, progress=progress, on=on) as device:
         return device.run(jobs, seed=seed, places=places, injections=injections)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import prod
 from threading import RLock
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,25 +14,24 @@ from ropewalk.hardware.bus import PAGE_BYTES
 from ropewalk.sim.buffers import Allocator, Block, Buffer
 from ropewalk.sim.transport import Transport
 
-T = TypeVar("T", bound=Transport)
 
-
-class DeviceMemory(Generic[T]):
+class DeviceMemory:
     """It connects at the first use, and again if the transport was lost while it held no buffer."""
 
-    def __init__(self, address_bits: int, connect: Callable[[], T]) -> None:
+    def __init__(self, address_bits: int, connect: Callable[[], Transport]) -> None:
         self.allocator, self._connect, self._lock = Allocator(address_bits), connect, RLock()
-        self._transport: T | None = None
+        self._transport: Transport | None = None
         self._allocated: set[Block] = set()
 
     @contextmanager
-    def connected(self) -> Iterator[T]:
+    def connected(self) -> Iterator[Transport]:
         """The transport, for one thread at a time."""
         with self._lock:
             if not (self._transport and self._transport.is_open):
                 if self._allocated:
                     raise ToolError("this device has stopped, and its buffers are lost; make a new Device")
                 self._transport = self._connect()
+                self.allocator.memory_bytes = self._transport.memory_bytes
             yield self._transport
 
     def close(self) -> None:
@@ -101,7 +100,7 @@ class DeviceMemory(Generic[T]):
             return np.asarray(_elements(buffer, transport.read(buffer.address, buffer.span)), order="C")
 
     @contextmanager
-    def lent(self, pages: Array) -> Iterator[T]:
+    def lent(self, pages: Array) -> Iterator[Transport]:
         """For jobs that choose their own addresses. What buffers hold on these pages is put back afterwards."""
         with self.connected() as transport:
             starts = pages * np.uint64(PAGE_BYTES)

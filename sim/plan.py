@@ -106,6 +106,8 @@ class Record:
     counters: list[tuple[Mapping[str, int], Sequence[int]]] = field(default_factory=list)
     fault: str | None = None
     seconds: float = 0
+    # A board leaves no trace of its bus or its pins, so its own registers stand in for the bench's counts.
+    is_traced: bool = True
 
     @classmethod
     def load(cls, folder: Path) -> "Record | None":

@@ -21,6 +21,8 @@ class RefusedAccess(HardwareError):
 class Transport(Protocol):
     """Memory is addressed as the accelerator sees it, and moves as rows of uint8."""
 
+    memory_bytes: int
+
     @property
     def is_open(self) -> bool:
         """False after `close`, and once the other end is lost."""

@@ -15,6 +15,7 @@ import typer
 from ropewalk.base.errors import InputError, RopewalkError
 from ropewalk.cli import (
     asm_commands,
+    board_command,
     design_commands,
     encoding_commands,
     explore_command,
@@ -42,6 +43,7 @@ for command in (
     run_commands.model,
     design_commands.emit,
     synth_command.synth,
+    board_command.board,
     model_commands.compile_,
     model_commands.generate,
     model_commands.infer,

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from ropewalk.compiler.profiling import Profile
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder from ropewalk compile.")]
-Where = Annotated[str, typer.Option(metavar="WHERE", help="rtl, or model for the golden models, which are quicker.")]
+Where = Annotated[
+    str, typer.Option(metavar="WHERE", help="rtl; model, which is quicker; or a board, litex://HOST:PORT.")
+]
 Clock = Annotated[float, typer.Option(min=0.001, max=1e6, help="The clock rate, by which cycles become time.")]
 _BOARD_MHZ = 75.0
 

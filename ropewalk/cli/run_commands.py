@@ -84,6 +84,7 @@ def run(
     input_file: InputFile = None,
     output: OutputFile = None,
     seed: Seed = 0,
+    on: Annotated[str, typer.Option(metavar="WHERE", help="rtl, or a board as litex://HOST:PORT.")] = "rtl",
     memory_latency: Latency = None,
     memory_bandwidth: Bandwidth = None,
     memory_bursts: Bursts = None,
@@ -93,7 +94,7 @@ def run(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the emitted Verilog in a native Verilator harness, and compare it with the golden model."""
+    """Run the emitted Verilog in a native Verilator harness or on a board, and compare it with the golden model."""
     text = verilog and _read(verilog)
     design = _design(config, overrides, input_file)
     _check_destinations(input_file, output)
@@ -104,10 +105,11 @@ def run(
         seed=seed,
         verilog=text,
         progress=True,
+        on=on,
     )
     given = {"--seed": str(seed), "--input": input_file, "--jobs": jobs > 1 and jobs, "--verilog": verilog}
     memory = {"--memory-latency": memory_latency, "--memory-bandwidth": memory_bandwidth}
-    flags = {**given, **memory, "--memory-bursts": memory_bursts, "--program": program}
+    flags = {**given, **memory, "--memory-bursts": memory_bursts, "--program": program, "--on": on != "rtl" and on}
     _report(design, result, output, _replay("run", config, flags, overrides), as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""Where a compiled model's passes run: on the golden models, or on the RTL."""
+"""Where a compiled model's passes run: on the golden models, or on the RTL or a board."""
 
 from collections.abc import Iterator, Mapping
 from typing import Protocol
@@ -40,18 +40,28 @@ class Machine(Protocol):
     def close(self) -> None: ...
 
 
-def connect(model: CompiledModel, on: str, timing: MemoryTiming | None) -> Machine:
+def connect(model: CompiledModel, on: str, timing: MemoryTiming | None, *, progress: bool = False) -> Machine:
     """With the weights in its memory, and its caches ready."""
-    if on not in ("rtl", "model"):
-        raise InputError(f'--on: no place named "{on}"; give rtl or model')
+    if on not in ("rtl", "model") and "://" not in on:
+        raise InputError(f'--on: no place named "{on}"; give rtl, model or litex://HOST:PORT')
     if timing and on == "model":
         raise InputError("a memory's latency, bandwidth and bursts mean nothing to the golden models; use --on rtl")
-    machine = OnRtl(model, timing or MemoryTiming()) if on == "rtl" else OnModel(model)
-    machine.write(model.manifest.weights_address, model.weights)
+    return (
+        OnModel(model)
+        if on == "model"
+        else OnDevice(model, Device(model.design, timing=timing, progress=progress, on=on))
+    )
+
+
+def load_image(model: CompiledModel, memory: Array) -> Array:
+    """Puts the weights, the empty caches and the program into zeros."""
+    program, address = np.array(model.words, "<u4").view(np.uint8), model.manifest.weights_address
+    memory[address : address + len(model.weights)] = model.weights
+    memory[-len(program) :] = program
     for fill in model.manifest.fills:
         unit = np.frombuffer(bytes.fromhex(fill.pattern), np.uint8)
-        machine.write(fill.address, np.tile(unit, fill.size // len(unit)))
-    return machine
+        memory[fill.address : fill.address + fill.size].reshape(-1, len(unit))[:] = unit
+    return memory
 
 
 def steps_run(model: CompiledModel, arguments: Arguments) -> Iterator[Step]:
@@ -81,7 +91,7 @@ class OnModel:
 
     def __init__(self, model: CompiledModel) -> None:
         self.model, self._emulator = model, _emulator(model, MemoryTiming(), compute=True)
-        self._memory = self._emulator.tensors[_MEMORY]
+        self._memory = load_image(model, self._emulator.tensors[_MEMORY])
         self._latest: dict[Step, tuple[dict[str, int], Prepared]] = {}
         self._kinds: dict[object, Job] = {}
 
@@ -114,14 +124,13 @@ class OnModel:
         pass
 
 
-class OnRtl:
-    def __init__(self, model: CompiledModel, timing: MemoryTiming) -> None:
-        self.model, self.device = model, Device(model.design, timing=timing)
-        size, program = model.manifest.memory_bytes, np.array(model.words, "<u4")
-        self._memory = self.device.allocate(size, np.uint8)
-        self.write(size - program.nbytes, program.view(np.uint8))
+class OnDevice:
+    def __init__(self, model: CompiledModel, device: Device) -> None:
+        self.model, self.device = model, device
+        size, words = model.manifest.memory_bytes, len(model.words)
+        self._memory = device.upload(load_image(model, np.zeros(size, np.uint8)))
         base = self._memory.address
-        self._registers = {"program_address": base + size - WORD_BYTES * len(program), "program_words": len(program)}
+        self._registers = {"program_address": base + size - WORD_BYTES * words, "program_words": words}
         self._registers["base_address"] = base
 
     def write(self, address: int, data: Array) -> None:
@@ -134,7 +143,7 @@ class OnRtl:
         values = {f"argument{n}": arguments[name] for n, name in enumerate(self.model.manifest.arguments)}
         self.predicted, self.emulator = predict(self.model, arguments, self.device.timing)
         with cycles_bar(self.predicted if progress else None) as reach:
-            return self.device.start(self._registers | values, max_cycles=2 * deadline(self.predicted), progress=reach)
+            return self.device.start(self._registers | values, max_cycles=4 * deadline(self.predicted), progress=reach)
 
     def close(self) -> None:
         self.device.close()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ropewalk.base.errors import InputError, LimitError
 from ropewalk.compiler.folder import CompiledModel
-from ropewalk.compiler.machines import OnRtl, steps_run
+from ropewalk.compiler.machines import OnDevice, steps_run
 from ropewalk.compiler.runtime import Runtime
 from ropewalk.hardware.bus import MemoryTiming, Traffic
 
@@ -108,7 +108,7 @@ def profile_model(
         profile, found = Profile(design.macs), dict[str, OperationProfile]()
         for arguments, end in runtime.feed(ids, position, progress=progress):
             machine = runtime.machine
-            assert end and isinstance(machine, OnRtl)
+            assert end and isinstance(machine, OnDevice)
             spans = {unit: iter(jobs) for unit, jobs in machine.device.activity().items()}
             for step, (traffic, work) in zip(steps_run(runtime.model, arguments), machine.emulator.jobs, strict=True):
                 span, new = next(spans[step.unit]), OperationProfile(step.name, step.unit, design.units[step.unit].macs)

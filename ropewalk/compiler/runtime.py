@@ -26,7 +26,7 @@ class Token:
 
 
 class Runtime:
-    """A compiled model, loaded `on` the "rtl" behind a memory of this `timing`, or on the golden "model".
+    """A compiled model, loaded `on` the "rtl" behind a memory of this `timing`, the golden "model" or a board.
 
     `cycles` are those of the latest `infer` or token, and None on the model. `progress` draws bars on a terminal.
     """
@@ -59,7 +59,7 @@ class Runtime:
     @property
     def machine(self) -> Machine:
         """Made at its first use, so that bad input is refused before any hardware is built."""
-        self._machine = self._machine or connect(self.model, self.on, self.timing)
+        self._machine = self._machine or connect(self.model, self.on, self.timing, progress=self.progress)
         return self._machine
 
     def infer(self, input_ids: Iterable[int]) -> Array:

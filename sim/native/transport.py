@@ -3,10 +3,9 @@
 import os
 import socket
 import struct
-import time
 import weakref
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 from pathlib import Path
 
@@ -15,11 +14,10 @@ import numpy as np
 from ropewalk.base.errors import HardwareError, ToolError
 from ropewalk.base.processes import serving
 from ropewalk.dtypes import Array
-from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming
-from ropewalk.hardware.registers import RegisterMap
+from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.sim.batch import bench_folder
-from ropewalk.sim.plan import EDGES, LOG_FILE, TRACED, Record, Script, beat_file
-from ropewalk.sim.transport import RefusedAccess, run_job
+from ropewalk.sim.plan import EDGES, LOG_FILE, TRACED, Script, beat_file
+from ropewalk.sim.transport import RefusedAccess
 from ropewalk.sim.user_verilog import failed_assertion
 
 # As in memory_bench.cpp.
@@ -30,7 +28,9 @@ _inherited: list[ExitStack] = []
 
 
 class NativeTransport:
-    """A `Transport` that can also `play` jobs to be judged. A broken rule of the bus is a `HardwareError`."""
+    """A `Transport` that is a `Monitor` too. A broken rule of the bus is a `HardwareError`."""
+
+    memory_bytes = 1 << 64
 
     def __init__(self, program: Path, timing: MemoryTiming) -> None:
         command = [str(x) for x in (program, int(timing.latency), timing.bandwidth, int(timing.bursts or 0))]
@@ -67,53 +67,23 @@ class NativeTransport:
         self._end()
 
     def activity(self) -> Array:
-        """A row for each start or end of a unit in the latest job: the cycle, and a bit for each busy unit."""
         return self._ask(_Request.TRACE, len(TRACED) + 1).view("<i8").reshape(-1, 2)
 
-    def play(
-        self, folder: Path, jobs: int, registers: RegisterMap, limit: int, progress: Callable[[int], None]
-    ) -> Record:
-        """Runs the jobs in `folder` from a reset, for `limit` cycles in all, and leaves what cocotb's bench would."""
-        record, started = Record(), time.perf_counter()
-        try:
-            self.reset()
-            done = 0
-            for n in range(jobs):
-                self._play(folder, n, registers, limit - done, record, _from(done, progress))
-                done += record.cycles[-1]
-            self._ask(_Request.IDLE)
-        except HardwareError as error:
-            record.fault = str(error).replace("of the job", f"of job {len(record.cycles)}")
-        finally:
-            if self.is_open:
-                self.reset()
-        record.seconds = time.perf_counter() - started
-        return record
-
-    def _play(
-        self, folder: Path, n: int, registers: RegisterMap, limit: int, record: Record, progress: Callable[[int], None]
-    ) -> None:
-        script, pages = Script.load(beat_file(folder, n, "script")), np.fromfile(beat_file(folder, n, "pages"), "<u8")
-        memory = np.fromfile(beat_file(folder, n, "memory"), np.uint8)
-        firsts = np.flatnonzero(np.diff(pages.astype(np.int64), prepend=-2) != 1)
-        # Views of `memory`, by address: one for each run of consecutive pages.
-        parts = dict(zip((pages[firsts] * PAGE_BYTES).tolist(), np.split(memory, firsts * PAGE_BYTES)[1:], strict=True))
-        for address, part in parts.items():
-            self.write(address, part)
+    @contextmanager
+    def watching(self, script: Script, folder: Path, n: int) -> Iterator[None]:
         self._ask(_Request.WATCH, *(min(max(x, 0), (1 << 64) - 1) for x in script.trouble))
         try:
-            end = run_job(self, registers, script.writes, limit, progress)
+            yield
         finally:
             # The trace of a job that did not end may show why.
             for index, channel in enumerate((*TRACED, EDGES) if self.is_open else ()):
                 self._ask(_Request.TRACE, index).tofile(beat_file(folder, n, channel))
-        for address, part in parts.items():
-            part[:] = self.read(address, len(part))
-        memory.tofile(beat_file(folder, n, "memory"))
-        cycles, responses, *counts = self._numbers(_Request.COUNTS)
-        record.cycles.append(cycles)
-        record.endings.append([end.status, end.cycles, counts[0], responses, *end.registers.values()])
-        record.counters.append((end.counters, counts))
+
+    def counts(self) -> list[int]:
+        return self._numbers(_Request.COUNTS)
+
+    def check_idle(self) -> None:
+        self._ask(_Request.IDLE)
 
     def _numbers(self, request: int, *arguments: int) -> list[int]:
         return list(self._ask(request, *arguments).view("<u8").tolist())
@@ -153,10 +123,6 @@ class NativeTransport:
                 raise HardwareError(fault) if fault else ConnectionError
         except (HardwareError, ToolError) as error:
             return error
-
-
-def _from(done: int, progress: Callable[[int], None]) -> Callable[[int], None]:
-    return lambda cycles: progress(done + cycles)
 
 
 def _end(stack: ExitStack, owner: int) -> None:

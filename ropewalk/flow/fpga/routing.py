@@ -1,6 +1,7 @@
 """Places and routes a netlist with nextpnr, and reads its slowest paths."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -17,6 +18,9 @@ from ropewalk.flow.fpga import blocks, wrapper
 from ropewalk.flow.fpga.netlist import Netlist
 from ropewalk.flow.fpga.paths import BlockPath, named, worst_paths
 
+_log = logging.getLogger(__name__)
+
+ROUTED = "routed.config"
 # With its defaults the placer leaves registers far from their DSPs, which costs an 8x8 array a fifth of its clock.
 _PLACER = ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")
 _STEPS = {"clk-to-q": "launch", "logic": "logic", "setup": "capture"}
@@ -49,27 +53,45 @@ class Timing:
     log: Path
     # The slowest path into each block, the slowest first.
     paths: tuple[BlockPath, ...] = ()
+    clock: str = "clk"
+    wanted_mhz: float = 0
 
 
-def find_nextpnr(family: str) -> Path:
-    """A native one is quicker than the one from PyPI."""
+@dataclass(frozen=True)
+class Pinout:
+    """A chip's package as nextpnr names it, and the text of an LPF file with the pins and the clocks."""
+
+    package: str
+    constraints: str
+
+
+def find_nextpnr(family: str, program: str | None = None) -> Path:
+    """Or another `program` that comes with it. A native one is quicker than the one from PyPI."""
     folders = os.pathsep.join([os.environ.get("PATH", ""), sysconfig.get_path("scripts")])
-    for name in (f"nextpnr-{family}", f"yowasp-nextpnr-{family}"):
+    program = program or f"nextpnr-{family}"
+    for name in (program, f"yowasp-{program}"):
         if found := shutil.which(name, path=folders):
             return Path(found)
-    raise ToolError(f"nextpnr-{family} is not on PATH; install it, or run pip install yowasp-nextpnr-{family}")
+    raise ToolError(f"{program} is not on PATH; install it, or run pip install yowasp-nextpnr-{family}")
 
 
-def place_and_route(netlist: Netlist, *, freq: float, seed: int) -> Timing:
+def place_and_route(netlist: Netlist, *, freq: float, seed: int, pinout: Pinout | None = None) -> list[Timing]:
+    """The timing of each clock. Without a `pinout` the netlist is wrapped, and has one.
+
+    With one, `ROUTED` lies beside the log.
+    """
     family = netlist.part.family
     nextpnr = find_nextpnr(family)
     options = [*netlist.part.routing, "--freq", str(freq), "--seed", str(seed), "--timing-allow-fail", *_PLACER]
+    options += ["--package", pinout.package, "--lpf", "pins.lpf", "--textcfg", ROUTED] if pinout else []
 
     def build(folder: Path) -> None:
-        module = wrapper.wrapped(netlist.module(), family)
-        (folder / "wrapped.json").write_text(json.dumps({"modules": {"top": module}}))
-        command = [str(nextpnr), *options, "--json", "wrapped.json", "--report", "report.json", "--sdf", "delays.sdf"]
+        module = wrapper.as_top(netlist.module()) if pinout else wrapper.wrapped(netlist.module(), family)
+        (folder / "top.json").write_text(json.dumps({"modules": {"top": module}}))
+        (folder / "pins.lpf").write_text(pinout.constraints if pinout else "")
+        command = [str(nextpnr), *options, "--json", "top.json", "--report", "report.json", "--sdf", "delays.sdf"]
         log = folder / "nextpnr.log"
+        _log.info("placing and routing %s LUTs; the log is %s", f"{netlist.resources.luts:,}", log)
         try:
             run_tool("nextpnr failed", command, log)
         except ToolError:
@@ -77,17 +99,20 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int) -> Timing:
             if short := [(kind, int(used), int(most)) for kind, used, most in rows if int(used) > int(most)]:
                 raise NoRoomError(short, log) from None
             raise
-        (folder / "wrapped.json").unlink()
+        (folder / "top.json").unlink()
 
     naming = [Path(str(x.__file__)).read_bytes() for x in (blocks, wrapper)]
-    key = digest(netlist.folder.name, options, nextpnr.stat().st_mtime, naming)
+    key = digest(netlist.folder.name, options, pinout, nextpnr.stat().st_mtime, naming)
     folder = cached("routed", key, build)
     report = json.loads((folder / "report.json").read_text())
-    (clock,) = report["fmax"].values()
-    path = next(x["path"] for x in report["critical_paths"] if x["from"] == x["to"] != "<async>")
-    routing = sum(step["delay"] for step in path if step["type"] == "routing")
-    paths = worst_paths((folder / "delays.sdf").read_text())
-    return Timing(round(clock["achieved"], 2), _hops(path), round(routing, 2), folder / "nextpnr.log", paths)
+    paths, timings = worst_paths((folder / "delays.sdf").read_text()), []
+    for clock, rates in report["fmax"].items():
+        own = (x["path"] for x in report["critical_paths"] if x["from"].split()[1:] == x["to"].split()[1:] == [clock])
+        path: list[dict[str, Any]] = next(own, [])
+        routing = round(sum(step["delay"] for step in path if step["type"] == "routing"), 2)
+        found = (round(rates["achieved"], 2), _hops(path), routing, folder / "nextpnr.log", paths)
+        timings.append(Timing(*found, clock.removeprefix("$glbnet$"), round(rates["constraint"], 2)))
+    return timings
 
 
 def _hops(path: list[dict[str, Any]]) -> tuple[Hop, ...]:

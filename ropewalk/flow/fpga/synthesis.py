@@ -9,7 +9,7 @@ from ropewalk.design.base import Design
 from ropewalk.flow.emit import verilog
 from ropewalk.flow.fpga.netlist import Netlist, synthesize_verilog
 from ropewalk.flow.fpga.parts import find_part
-from ropewalk.flow.fpga.routing import NoRoomError, Timing, find_nextpnr, place_and_route
+from ropewalk.flow.fpga.routing import NoRoomError, Pinout, Timing, find_nextpnr, place_and_route
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ class Synthesis:
     netlist: Netlist
     timing: Timing | None = None
     no_room: NoRoomError | None = None
+    # A SoC has several.
+    clocks: tuple[Timing, ...] = ()
 
     @property
     def misfit(self) -> str | None:
@@ -61,11 +63,15 @@ def synthesize(
     if pnr:
         find_nextpnr(chosen.family)
     _log.info("synthesising %s for %s", design.name, chosen.name)
-    result = Synthesis(synthesize_verilog(verilog(design, None if portable else chosen.family), design.name, chosen))
-    if not pnr or result.misfit:
-        return result
-    _log.info("placing and routing %s LUTs, which can take minutes", f"{result.netlist.resources.luts:,}")
+    netlist = synthesize_verilog(verilog(design, None if portable else chosen.family), design.name, chosen)
+    return routed(netlist, freq=freq, seed=seed) if pnr else Synthesis(netlist)
+
+
+def routed(netlist: Netlist, *, freq: float, seed: int, pinout: Pinout | None = None) -> Synthesis:
+    if Synthesis(netlist).misfit:
+        return Synthesis(netlist)
     try:
-        return Synthesis(result.netlist, place_and_route(result.netlist, freq=freq, seed=seed))
+        clocks = place_and_route(netlist, freq=freq, seed=seed, pinout=pinout)
     except NoRoomError as error:
-        return Synthesis(result.netlist, no_room=error)
+        return Synthesis(netlist, no_room=error)
+    return Synthesis(netlist, clocks[0], clocks=tuple(clocks))

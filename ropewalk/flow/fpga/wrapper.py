@@ -57,23 +57,30 @@ def wrapped(module: Module, family: str) -> Module:
         cells += [_XORS[family].cell([last, bit], folded), _FLIP_FLOPS[family].cell([clock, folded], stored)]
         last = stored
 
-    def named(bit: Bit) -> str:
-        return names.get(bit, WRAPPER) if isinstance(bit, int) else ""
-
-    # On iCE40, nextpnr names a LUT and its flip-flop together after the LUT, which so needs the register's name.
-    registers = (cell["connections"] for cell in cells if cell["type"].startswith("SB_DFF"))
-    stored_in = {x["D"][0]: named(x["Q"][0]) for x in registers}
-
-    def cell_name(n: int, cell: dict[str, Any]) -> str:
-        driven = pins(cell, "output")
-        name = next(filter(None, [*map(stored_in.get, driven), *map(named, driven)]), "")
-        block = WRAPPER if n >= len(blocks) or name == WRAPPER else block_of(name) if name else blocks[n]
-        return MARK.join((name, block, f"c{n}"))
-
+    labels = {bit: names.get(bit, WRAPPER) for bit in range(2, next(fresh))}
     outer = {"clk": ("input", clock), "serial_in": ("input", serial_in), "serial_out": ("output", last)}
     return {
         "attributes": {"top": "1"},
         "ports": {name: {"direction": way, "bits": [bit]} for name, (way, bit) in outer.items()},
-        "cells": {cell_name(n, cell): cell for n, cell in enumerate(cells)},
-        "netnames": {f"{named(bit)}{MARK}{bit}": {"bits": [bit]} for bit in range(2, next(fresh))},
+        "cells": _named_cells(cells, labels, blocks),
+        "netnames": {f"{label}{MARK}{bit}": {"bits": [bit]} for bit, label in labels.items()},
     }
+
+
+def as_top(module: Module) -> Module:
+    """For a netlist whose ports are the chip's pins. Constraints refer to its nets, so those keep their names."""
+    return module | {"cells": _named_cells(list(module["cells"].values()), net_names(module), cell_blocks(module))}
+
+
+def _named_cells(cells: list[dict[str, Any]], names: dict[int, str], blocks: list[str]) -> dict[str, Any]:
+    # On iCE40, nextpnr names a LUT and its flip-flop together after the LUT, which so needs the register's name.
+    registers = (cell["connections"] for cell in cells if cell["type"].startswith("SB_DFF"))
+    stored_in = {x["D"][0]: names.get(x["Q"][0]) for x in registers}
+
+    def cell_name(n: int, cell: dict[str, Any]) -> str:
+        driven = pins(cell, "output")
+        name = next(filter(None, [*map(stored_in.get, driven), *map(names.get, driven)]), "")
+        block = WRAPPER if n >= len(blocks) or name == WRAPPER else block_of(name) if name else blocks[n]
+        return MARK.join((name, block, f"c{n}"))
+
+    return {cell_name(n, cell): cell for n, cell in enumerate(cells)}

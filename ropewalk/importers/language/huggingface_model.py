@@ -110,7 +110,7 @@ def _names(keys: ModelKeys, parts: Parts, tensors: dict[str, Stored]) -> Iterato
     head = "embed_out.weight" if "embed_out.weight" in tensors else "lm_head.weight"
     both = [tensors[x] for x in (head, f"{prefix}{parts.names['token_embd']}.weight") if x in tensors]
     # As in transformers, a stored head that differs from the embedding unties them.
-    if not keys.given.get("tie_word_embeddings") or (both[1:] and not np.array_equal(*(x.load() for x in both))):
+    if not keys.given.get("tie_word_embeddings") or (both[1:] and not np.array_equal(both[0].load(), both[1].load())):
         yield "output.weight", head
 
 
