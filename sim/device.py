@@ -286,6 +286,9 @@ class Device:
         self._check_open()
         bar, count = sum(batch.predicted) if self.progress else None, len(batch.jobs)
         name, limit = ("native", deadline(batch.budget)) if self.on == "rtl" else (self.on, 8 * deadline(batch.budget))
+        if self.on == "rtl":
+            # Outside the bench's folder, whose failures are worded otherwise.
+            self._build()
         with bench_folder() as folder:
             batch.write(folder, np.random.default_rng(seed))
             if isinstance(batch, MemoryBatch):

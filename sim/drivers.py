@@ -51,7 +51,8 @@ class Harness(Watched):
         Clock(dut.clk, PERIOD_NS, "ns").start(start_high=False)
         if stall:
             for prefix, port in (self.sources | self.sinks).items():
-                port.set_pause_generator(pauses(random.Random(f"{seed} {prefix}"), stall))
+                idles = pauses(random.Random(f"{seed} {prefix}"), stall)
+                port.set_pause_generator(_until_valid(idles, port.bus.tvalid) if prefix in outputs else idles)
             for prefix in outputs:
                 cocotb.start_soon(self._watch_held_beats(prefix))
 
@@ -106,6 +107,14 @@ class Harness(Watched):
             if held is not None and offered != held:
                 self.fail(f"{prefix} changed or withdrew a beat while tready was low")
             held = offered if bus.tready.value == 0 else None
+
+
+def _until_valid(idles: Iterator[bool], valid: Any) -> Iterator[bool]:
+    """A sink may wait for valid before it raises ready, so a design must not wait the other way round."""
+    for cycle, is_idle in enumerate(idles):
+        while cycle % 16 == 0 and valid.value != 1:
+            yield True
+        yield is_idle
 
 
 def pauses(rng: random.Random, share: float) -> Iterator[bool]:

@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,8 @@ _MERGE = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put"
 _DECIDE = "comb; cone -O 0; strash; dsat -C 20000"
 # A fault may need a state that the stages before it never give, which one step of induction cannot see.
 _DEEPER = "scorr -l -F 4 -C 1000"
+# A fault deep in a counter can keep induction going for hours. Giving up only lowers the score.
+_PROOF_SECONDS = 180
 # As flip-flops, a RAM this deep takes the proofs gigabytes. So they ask for equal inputs to it, whatever it answers.
 _CUT_RAM_WORDS = 256
 _CHANNEL = re.compile(r"(\w+_(?:t|aw|ar|w|b|r))(?!valid|ready)[a-z]+")
@@ -61,7 +64,10 @@ class Mutants:
 
     def _proves(self, number: int, induction: str) -> bool:
         miter = self.folder / "miter.blif"
-        answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}")
+        try:
+            answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}", _PROOF_SECONDS)
+        except subprocess.TimeoutExpired:
+            return False
         if not re.search("SATISFIABLE|UNDECIDED", answer):
             raise ToolError(f"ABC gave no verdict on {miter}: {answer.strip()[-300:]}")
         return "UNSATISFIABLE" in answer
@@ -72,8 +78,8 @@ def _selected(netlist: Path, number: int) -> str:
     return f'read_blif "{netlist}"; {select}strash'
 
 
-def _abc(script: str) -> str:
-    return capture([find_tool("yosys").path.with_name("yosys-abc"), "-q", script]).stdout
+def _abc(script: str, seconds: float | None = None) -> str:
+    return capture([find_tool("yosys").path.with_name("yosys-abc"), "-q", script], timeout=seconds).stdout
 
 
 def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> Mutants:

@@ -47,6 +47,8 @@ def array(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
         yield Scenario(f"a long {loop}", long, is_long=True)
     yield from _stalls_and_resets(design, rng)
     for loop in "ijk":
+        held = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x5556})
+        yield Scenario(f"a long {loop} that is held up", [held], stall=0.2, is_long=True)
         huge = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x141556})
         yield Scenario(f"a huge {loop}", [huge], is_long=True)
     # With one term in each sum, results come faster than a stalling reader takes them.

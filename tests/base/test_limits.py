@@ -146,7 +146,8 @@ def test_many_large_jobs_are_refused_before_they_are_drawn(cli):
 def test_the_manual_states_the_limits_on_files():
     page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
     rows = {"a config": limits.CONFIG_BYTES, "`--verilog`": limits.VERILOG_BYTES}
-    rows |= {"a tensor file": limits.TENSOR_FILE_BYTES, "its list of tensors": limits.TENSOR_INDEX_BYTES}
+    rows |= {"a tensor file or a GGUF file": limits.TENSOR_FILE_BYTES}
+    rows |= {"a tensor file's list of tensors": limits.TENSOR_INDEX_BYTES}
     for what, size in rows.items():
         assert f"| {what} | {limits.in_units(size)} |" in page
 

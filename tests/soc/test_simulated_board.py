@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,7 +22,9 @@ pytestmark = pytest.mark.xdist_group("soc")
 def test_the_command_serves_run_until_ctrl_c(design, cli, tmp_path):
     (tmp_path / "dut.yaml").write_text(config_text(design.resolved_config()))
     command = [sys.executable, "-m", "ropewalk", "board", "dut.yaml", "--board", "sim", "-o", "out", "--serve", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as server:
         try:
             url = server.stdout.readline().strip()
             port = int(url.removeprefix("litex://127.0.0.1:"))
