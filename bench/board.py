@@ -39,10 +39,10 @@ def token() -> Iterator[Result]:
     yield "  its logits are the golden models' bits", logits == golden
 
 
-def _built(config: str, board: str) -> Iterator[Result]:
+def _built(board: str, config: str, *changes: str) -> Iterator[Result]:
     start = time.perf_counter()
     try:
-        built = ropewalk.build_board(ropewalk.load_design(config), board, OUT / board)
+        built = ropewalk.build_board(ropewalk.load_design(config, changes), board, OUT / f"{config}-{board}")
     except ropewalk.ToolError as error:
         yield f"{config} on {board}: {error}", False
         return
@@ -51,12 +51,16 @@ def _built(config: str, board: str) -> Iterator[Result]:
 
 
 def ulx3s() -> Iterator[Result]:
-    return _built("rope_axi", "ulx3s")
+    return _built("ulx3s", "rope_axi")
 
 
 def ecpix5() -> Iterator[Result]:
-    return _built("chat", "ecpix5")
+    return _built("ecpix5", "gemm_axi", "spacetime.space={i: 4, j: 4}")
+
+
+def chat() -> Iterator[Result]:
+    return _built("ecpix5", "chat")
 
 
 if __name__ == "__main__":
-    report(token, ulx3s, ecpix5)
+    report(token, ulx3s, ecpix5, chat)
