@@ -11,6 +11,7 @@ import numpy as np
 from measuring import Result, cost, report
 
 import ropewalk
+from ropewalk.sim.native.harness import build_native
 
 SMOL, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
 BOARD = ropewalk.MemoryTiming(latency=40, bandwidth=0.5)
@@ -58,7 +59,7 @@ def accuracy() -> Iterator[Result]:
 def token() -> Iterator[Result]:
     for weights, target in (("q4_0", 12_200_000), ("q8_0", np.inf)):
         model = compiled(SMOL, weights)
-        ropewalk.Device(model.design).close()  # Nor is the simulator's build.
+        build_native(model.design)  # Nor is the simulator's build.
         start, found = time.perf_counter(), ropewalk.profile_model(model, position=127, timing=BOARD)
         rate, error = found.cycles / (time.perf_counter() - start), found.predicted_cycles / found.cycles - 1
         filled = found.bytes_read / (found.cycles * model.design.bus.bytes * BOARD.bandwidth)

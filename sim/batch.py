@@ -116,7 +116,7 @@ def _judge_on_memory(
     fault = placed.breach(trace, ending) if record.is_traced else None
     counters, counts = record.counters[n]
     counted = {"cycles": cycles, WAITING.name: 0} | {
-        x.name: y % (1 << x.bits) for x, y in zip(COUNTERS, counts, strict=False)
+        x.name: y % (1 << x.bits) for x, y in zip(COUNTERS, counts, strict=True)
     }
     for name, held in {"cycles": ending.cycles, **counters}.items():
         if not fault and held != counted[name]:

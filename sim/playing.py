@@ -11,7 +11,7 @@ import numpy as np
 from ropewalk.base.errors import HardwareError
 from ropewalk.dtypes import Array
 from ropewalk.hardware.bus import PAGE_BYTES
-from ropewalk.hardware.registers import RegisterMap
+from ropewalk.hardware.registers import COUNTERS, RegisterMap
 from ropewalk.sim.plan import Record, Script, beat_file
 from ropewalk.sim.transport import Transport, run_job
 
@@ -52,7 +52,10 @@ def play(
             for address, part in parts.items():
                 part[:] = transport.read(address, len(part))
             image.tofile(memory)
-            cycles, responses, *counts = monitor.counts() if monitor else (end.cycles, 0, *end.counters.values())
+            if monitor:
+                cycles, responses, *counts = monitor.counts()
+            else:
+                cycles, responses, counts = end.cycles, 0, [end.counters[x.name] for x in COUNTERS]
             record.cycles.append(cycles)
             record.endings.append([end.status, end.cycles, counts[0], responses, *end.registers.values()])
             record.counters.append((end.counters, counts))

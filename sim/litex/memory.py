@@ -70,7 +70,8 @@ class BoardMemory:
                 return sum(
                     self._update(address + x, data[x : x + _SMALL], advance) for x in range(0, len(data), _SMALL)
                 )
-            self.link.write(self.board.memory_address + address, data.view("<u4"))
+            if tries < TRIES:
+                self.link.write(self.board.memory_address + address, data.view("<u4"))
         raise HardwareError(
             f"{self.link.url}: memory fails its test: after {TRIES} tries, {len(data):,} bytes at {address:#x} "
             "do not hold what was written; check the link, and load the bitstream again"

@@ -76,11 +76,6 @@ def _sizes(keys: ModelKeys) -> dict[str, Any]:
     if keys.has("quantization_config"):
         raise InputError("quantization_config: such weights are not read; give the model in floats, or a .gguf file")
     layers, width, heads = size("num_hidden_layers", "n_layer"), size(*WIDTH), size(*HEADS)
-    kinds = keys.given.get("layer_types")
-    slides = (
-        "sliding_attention" in kinds if isinstance(kinds, list) else keys.given.get("max_window_layers", 28) < layers
-    )
-    slides = slides and keys.given.get("use_sliding_window") and keys.has("sliding_window")
     assert keys.family.parts
     return {
         "layers": layers,
@@ -96,8 +91,17 @@ def _sizes(keys: ModelKeys) -> dict[str, Any]:
         "parallel": keys.family.parts.may_be_parallel and bool(keys.given["use_parallel_residual"]),
         "scales_by_head": bool(keys.given.get("scale_attn_weights", True)),
         "scales_by_layer": bool(keys.given.get("scale_attn_by_inverse_layer_idx")),
-        "window": size("sliding_window") if slides else None,
+        "window": size("sliding_window") if _slides(keys, layers) else None,
     }
+
+
+def _slides(keys: ModelKeys, layers: int) -> bool:
+    """Whether any layer attends through a sliding window."""
+    if not (keys.given.get("use_sliding_window") and keys.has("sliding_window")):
+        return False
+    if isinstance(kinds := keys.given.get("layer_types"), list):
+        return "sliding_attention" in kinds
+    return keys.given.get("max_window_layers", 28) < layers
 
 
 def _names(keys: ModelKeys, parts: Parts, tensors: dict[str, Stored]) -> Iterator[tuple[str, str]]:
