@@ -7,7 +7,7 @@ kernel:
 spacetime:
   space: {t: 2}
   simd: {d: 32}
-  tile: {t: 16, o: 16, d: 1536}     # whole rows, so that the weights are one stream and X is read once
+  tile: {t: 8, o: 8, d: 1536}       # whole rows, so that the weights are one stream and X is read once
   order: [t, o, d]
 rope:
   dtype: f32
@@ -15,7 +15,7 @@ rope:
   lanes: 1
   shape: {seq: 2, heads: 3}
 vector:
-  lanes: 2
+  lanes: 1
   shape: [2, 576]
   shapes: {w: [576]}
   types: {x: f32, w: f32, y: q8_0}

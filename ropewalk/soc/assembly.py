@@ -1,10 +1,13 @@
 """A board's SoC, which has no CPU: DRAM, a design on a port of its own, and bridges for a host."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from litedram.core.controller import ControllerSettings
+from liteeth.core import LiteEthUDPIPCore
 
 from ropewalk.design.base import Design
 from ropewalk.soc.accelerator import add_accelerator
@@ -25,8 +28,10 @@ def board_soc(board: Board, design: Design, folder: Path) -> Any:
         base.add_sdram(soc, name, phy, **options | dram_options(board, module))
 
     def add_etherbone(soc: Any, **options: Any) -> None:
-        # At 32 bits the stack runs on the system's clock, and not at 125 MHz. A record has up to 255 words.
-        base.add_etherbone(soc, **options, data_width=32, buffer_depth=255)
+        # Answering ping would be the slowest path of the SoC, and LiteX has no option to leave it out.
+        with patch("liteeth.core.LiteEthUDPIPCore", partial(LiteEthUDPIPCore, with_icmp=False)):
+            # At 32 bits the stack runs on the system's clock, and not at 125 MHz. A record has up to 255 words.
+            base.add_etherbone(soc, **options, data_width=32, buffer_depth=255)
 
     base = import_module(f"litex_boards.targets.{board.target}").BaseSoC
     tuned = type("SoC", (base,), {"add_sdram": add_sdram, "add_etherbone": add_etherbone})

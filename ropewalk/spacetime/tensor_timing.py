@@ -8,6 +8,11 @@ QUEUE = 2
 ALIGN = 3
 
 
+def aligned_at_once(per_word: int, per_beat: int) -> int:
+    """The part of a bus word that a reader takes in a cycle. Cutting a word into parts adds a cycle of delay."""
+    return min(per_word, 1 << (per_beat - 1).bit_length())
+
+
 def most_words(bus: Bus, length: int) -> int:
     """That a run of this many bytes can touch."""
     return -(-length // bus.bytes) + 1

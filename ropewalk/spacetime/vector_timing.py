@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ropewalk.dtypes import BLOCK, F32, ElementType
 from ropewalk.hardware.bus import MemoryTiming, Place, Traffic
 from ropewalk.spacetime import bus_timing, latency
-from ropewalk.spacetime.tensor_timing import buffer_words, most_words
+from ropewalk.spacetime.tensor_timing import aligned_at_once, buffer_words, most_words
 from ropewalk.vector import program
 from ropewalk.vector.program import Entry
 from ropewalk.vector.spec import CHUNK_BEATS, CHUNKS_HELD, INPUTS, OUTPUTS, PARTIAL_SUMS, VectorSpec
@@ -31,7 +31,7 @@ RESULTS, AHEAD = 128, 64
 
 # From `start` to the program's first word, without the memory; from a chunk's last word to its use; from the issue
 # of a result to its write, without its conversion.
-_FIRST_WORD, _FILLED, _WRITTEN = 15, 2, 41
+_FIRST_WORD, _FILLED, _WRITTEN = 15, 2, 40
 # Chunks that the model follows before it takes the rest of a job to go at the same pace.
 _FOLLOWED = 400
 
@@ -106,9 +106,9 @@ class _Job:
         # Runs are taken to start equally often at each place that their steps can reach.
         steps = [x for x, size in zip(place.strides[:-1], self.sizes, strict=False) if size > 1]
         steps += [stride] * (runs > 1) + [stride * spec.chunk // element.per_cell] * (len(self.counts) > 1)
-        words, bursts = (
+        words, bursts, parts = (
             runs * (1 + (place.address % unit + length - 1) // unit * unit / size)
-            for size in (word, spec.bus.burst_bytes)
+            for size in (word, spec.bus.burst_bytes, aligned_at_once(word, spec.read_bytes))
             for unit in [gcd(size, *steps)]
         )
         flight, depth = timing.latency + 8, buffer_words(spec.bus, spec.longest_run, AHEAD)
@@ -122,6 +122,7 @@ class _Job:
         elif name in INPUTS:
             groups = spec.read_bytes // (2 * spec.lanes * element.cell_bytes)
             converter = -(-cells * element.cell_bytes // spec.read_bytes) * groups if stride else 1
+            converter = max(converter, parts)
         else:
             converter = max(-(-count // spec.lanes), runs)
         return _Transfer(words, max(limits), converter)

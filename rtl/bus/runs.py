@@ -2,12 +2,12 @@
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ropewalk.hardware.bus import Bus
 from ropewalk.rtl.bus.signatures import slot_layout
+from ropewalk.rtl.memory.queue import Queue
 from ropewalk.spacetime import bus_timing
 
 _INCR = 1
@@ -119,21 +119,19 @@ class OpenRuns(wiring.Component):
         within_burst = bus.offset_bits + exact_log2(bus.burst_beats)
         kept = data.StructLayout(self.run.members | {"address": within_burst})
         m.submodules.bursts = bursts = Bursts(bus, self.run)
-        m.submodules.waiting = waiting = SyncFIFOBuffered(width=kept.size, depth=bus_timing.OPEN_RUNS)
+        m.submodules.waiting = waiting = Queue(kept, depth=bus_timing.OPEN_RUNS)
         m.submodules.slots = slots = Slots(bus, kept)
 
-        run, admits = self.i.payload, waiting.w_rdy & ~self.stop
+        run, admits = self.i.payload, waiting.i.ready & ~self.stop
         m.d.comb += [
             self.i.ready.eq(bursts.i.ready & admits),
             bursts.i.valid.eq(self.i.valid & admits),
             bursts.i.payload.eq(run),
-            waiting.w_en.eq(self.i.valid & self.i.ready),
-            waiting.w_data.eq(Cat(run.address[:within_burst], run.length, run.tag)),
-            slots.i.valid.eq(waiting.r_rdy),
-            slots.i.payload.eq(waiting.r_data),
-            waiting.r_en.eq(slots.i.ready),
-            self.idle.eq(bursts.idle & (waiting.level == 0) & ~slots.o.valid),
+            waiting.i.valid.eq(self.i.valid & self.i.ready),
+            waiting.i.payload.eq(Cat(run.address[:within_burst], run.length, run.tag)),
+            self.idle.eq(bursts.idle & waiting.idle & ~slots.o.valid),
         ]
+        wiring.connect(m, waiting.o, slots.i)
         wiring.connect(m, bursts.o, wiring.flipped(self.bursts))
         wiring.connect(m, slots.o, wiring.flipped(self.slots))
         return m

@@ -75,7 +75,7 @@ class ProgramEngine(Engine):
 
     def _queue(self, m: Module, core: Sequencer, dispatcher: Dispatcher) -> tuple[Value, Value]:
         """Returns whether a command was overwritten while it waited for room, and whether none is left."""
-        m.submodules.queue = queue = Queue(ISSUED, depth=QUEUED_COMMANDS)
+        m.submodules.queue = queue = Queue(ISSUED, depth=QUEUED_COMMANDS, is_block_ram=True)
         wiring.connect(m, queue.o, dispatcher.i)
         words = [getattr(core.csr, name) for name in COMMAND_CSRS]
         waiting, overrun, taken = (Signal(name=name) for name in ("waiting", "overrun", "taken"))

@@ -1,12 +1,13 @@
 """A unit's job registers, as commands set them."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.registers import RegisterMap
 from ropewalk.rtl.control.engine import whole_layout
-from ropewalk.rtl.pipeline import gated
+from ropewalk.rtl.pipeline import gated, held
+from ropewalk.rtl.systolic.stores import Bank
 
 
 class Staging(wiring.Component):
@@ -33,18 +34,22 @@ class Staging(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        staged = Signal(whole_layout(self.registers), name="staged")
-        job = Signal(staged.shape(), name="running", reset_less=True)
         selected = Signal(len(self.registers), reset_less=True)
         m.d.sync += selected.eq(Cat(self.number == n for n in range(len(self.registers))))
+        for chosen, register in zip(selected, self.registers, strict=True):
+            # Of the bits that no allowed value has, the unit's check needs only to know that one is set.
+            needed = (register.checked.stop - 1).bit_length()
+            value = Cat(self.value[:needed], self.value[needed : register.bits].any())[: register.bits]
+            staged = held(m, value, self.write & chosen, 1, f"next_{register.name}", reset=True)
+            m.d.comb += self.job[register.name].eq(held(m, staged, self.launch, 1, f"this_{register.name}"))
+        m.d.comb += self.words.eq(gated(zip(selected, (x.words for x in self.registers), strict=True)))
 
-        choices = list(zip(selected, self.registers, strict=True))
-        current = gated((chosen, staged[register.name]) for chosen, register in choices)
-        words = gated((chosen, register.words) for chosen, register in choices)
-        for chosen, register in choices:
-            with m.If(self.write & chosen):
-                m.d.sync += staged[register.name].eq(self.value)
-        with m.If(self.launch):
-            m.d.sync += job.eq(staged)
-        m.d.comb += [self.current.eq(current), self.words.eq(words), self.job.eq(job)]
+        # A copy in RAM spares a multiplexer over them all. It has no reset, so a bit says which have been written.
+        depth = 1 << (len(self.registers) - 1).bit_length()
+        m.submodules.copy = copy = Bank(len(self.value), depth, registered=True, is_block_ram=True)
+        written = Signal(len(selected))
+        m.d.sync += written.eq(written | Mux(self.write, selected, 0))
+        m.d.comb += [copy.read_address.eq(self.number), copy.write_address.eq(self.number)]
+        m.d.comb += [copy.write.eq(self.write), copy.i.eq(self.value)]
+        m.d.comb += self.current.eq(Mux((written & selected).any(), copy.o, 0))
         return m

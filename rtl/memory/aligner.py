@@ -14,11 +14,12 @@ class Aligner(wiring.Component):
     """Joins pieces into packets. A piece is `count` elements of `data` from `start`; `last` ends a packet.
 
     A packet begins a new word of `o`, at the `lead` of its first piece. Elements around it are arbitrary. A piece
-    enters and a word leaves on every cycle, three cycles apart, unless the other side is the slower.
+    enters and a word leaves on every cycle, three cycles apart, unless the other side is the slower. If `o` goes
+    straight into a RAM, it need not be `registered`, and comes a cycle sooner.
     """
 
-    def __init__(self, bits: int, *, inputs: int, outputs: int) -> None:
-        self.bits, self.outputs = bits, outputs
+    def __init__(self, bits: int, *, inputs: int, outputs: int, registered: bool = True) -> None:
+        self.bits, self.outputs, self.registered = bits, outputs, registered
         # A row is a whole number of output words, and so long that a piece completes one at most.
         self.row_words = -(-inputs // outputs)
         piece = data.StructLayout(
@@ -36,9 +37,11 @@ class Aligner(wiring.Component):
         m = Module()
         piece, columns = self.i.payload, self.row_words * self.outputs
         row = data.ArrayLayout(self.bits, columns)
-        m.submodules.rows = rows = SkidBuffer(
-            data.StructLayout({"data": row, "last_word": range(self.row_words), "last": 1})
-        )
+        layout = data.StructLayout({"data": row, "last_word": range(self.row_words), "last": 1})
+        made = taken = stream.Signature(layout).create(path=("row",))
+        if self.registered:
+            m.submodules.rows = rows = SkidBuffer(layout)
+            made, taken = rows.i, rows.o
 
         def stage(value: Value, name: str, *, reset: bool = False) -> Signal:
             register = Signal(len(Value.cast(value)), name=name, reset_less=not reset)
@@ -72,10 +75,10 @@ class Aligner(wiring.Component):
         # What spills past a packet's last full row leaves by itself, beside a piece that completes no row.
         held = Signal(row, reset_less=True)
         flushing = Signal()
-        held_last_word, out = Signal.like(last_word, name="held_last_word"), rows.i.payload
+        held_last_word, out = Signal.like(last_word, name="held_last_word"), made.payload
         m.d.comb += [
-            self.i.ready.eq(~valid | Mux(emits, rows.i.ready & ~flushing, rows.i.ready | ~flushing)),
-            rows.i.valid.eq(flushing | (valid & emits)),
+            self.i.ready.eq(~valid | Mux(emits, made.ready & ~flushing, made.ready | ~flushing)),
+            made.valid.eq(flushing | (valid & emits)),
             out.last.eq(flushing | (last & ~spills)),
             out.last_word.eq(Mux(flushing, held_last_word, Mux(out.last, last_word, self.row_words - 1))),
             *(out.data[n].eq(Mux(flushing | keeps[n], held[n], turned[n])) for n in range(columns)),
@@ -83,17 +86,17 @@ class Aligner(wiring.Component):
         with m.If(valid & self.i.ready):
             m.d.sync += [flushing.eq(spills), held_last_word.eq(last_word)]
             m.d.sync += [held[n].eq(Mux(keeps[n] & ~emits, held[n], turned[n])) for n in range(columns)]
-        with m.Elif(rows.i.ready):
+        with m.Elif(made.ready):
             m.d.sync += flushing.eq(0)
 
-        whole = rows.o.payload
+        whole = taken.payload
         word = Signal(range(self.row_words))
         ends_row = word == whole.last_word if self.row_words > 1 else Const(1)
         m.d.comb += [
-            self.o.valid.eq(rows.o.valid),
+            self.o.valid.eq(taken.valid),
             self.o.payload.data.eq(whole.data.as_value().word_select(word, self.bits * self.outputs)),
             self.o.payload.last.eq(whole.last & ends_row),
-            rows.o.ready.eq(self.o.ready & ends_row),
+            taken.ready.eq(self.o.ready & ends_row),
         ]
         with m.If(self.o.valid & self.o.ready):
             m.d.sync += word.eq(Mux(ends_row, 0, word + 1))

@@ -1,10 +1,11 @@
 """The end of a pipeline that cannot stall."""
 
-from amaranth import Module, Shape, Signal, signed
+from amaranth import Module, Signal, signed
 from amaranth.hdl import ShapeLike
 from amaranth.lib import stream, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
+
+from ropewalk.rtl.memory.queue import Queue
 
 
 class CreditFifo(wiring.Component):
@@ -16,7 +17,7 @@ class CreditFifo(wiring.Component):
     """
 
     def __init__(self, shape: ShapeLike, *, depth: int) -> None:
-        self.width, self.depth = Shape.cast(shape).width, depth
+        self.depth = depth
         super().__init__(
             {
                 "reserve": In(1),
@@ -28,28 +29,11 @@ class CreditFifo(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[])
-        write, read = words.write_port(), words.read_port()
-        written = Signal(range(2 * self.depth))
-        fetched = Signal(range(2 * self.depth))
+        m.submodules.queue = queue = Queue(self.o.payload.shape(), depth=self.depth, never_full=True)
+        m.d.comb += [queue.i.valid.eq(self.i.valid), queue.i.payload.eq(self.i.payload)]
+        wiring.connect(m, queue.o, wiring.flipped(self.o))
         # One less than the free places, so that the sign bit alone says "full".
         spare = Signal(signed(self.depth.bit_length()), init=self.depth - 1)
-
-        m.d.comb += [write.addr.eq(written), write.data.eq(self.i.payload), write.en.eq(self.i.valid)]
-        with m.If(self.i.valid):
-            m.d.sync += written.eq(written + 1)
-
-        stored = written != fetched
-        m.d.comb += [
-            read.addr.eq(fetched),
-            read.en.eq(self.o.ready | ~self.o.valid),
-            self.o.payload.eq(read.data),
-        ]
-        with m.If(read.en):
-            m.d.sync += self.o.valid.eq(stored)
-            with m.If(stored):
-                m.d.sync += fetched.eq(fetched + 1)
-
         freed = self.o.valid & self.o.ready
         with m.If(self.reserve & ~freed):
             m.d.sync += spare.eq(spare - 1)

@@ -1,22 +1,42 @@
 """A FIFO between two streams."""
 
-from amaranth import Module, Shape
+from amaranth import Cat, Module, Shape, Signal
 from amaranth.hdl import ShapeLike
 from amaranth.lib import stream, wiring
-from amaranth.lib.fifo import SyncFIFOBuffered
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 
 class Queue(wiring.Component):
-    """`depth` words of block RAM, and its output register. A word can leave two cycles after it entered."""
+    """`depth` words of RAM, a power of two, and its output register. A word can leave two cycles after it entered.
 
-    def __init__(self, shape: ShapeLike, *, depth: int) -> None:
-        self.width, self.depth = Shape.cast(shape).width, depth
-        super().__init__({"i": In(stream.Signature(shape)), "o": Out(stream.Signature(shape))})
+    One that is `never_full` takes its sender's word for that. Synthesis picks the kind of RAM, unless `is_block_ram`.
+    """
+
+    def __init__(self, shape: ShapeLike, *, depth: int, never_full: bool = False, is_block_ram: bool = False) -> None:
+        self.width, self.depth, self.never_full = Shape.cast(shape).width, depth, never_full
+        # A word that is read as it is written is never used. Not told so, synthesis builds a bypass as wide as it.
+        self.attributes = {"no_rw_check": 1} | ({"ram_style": "block"} if is_block_ram else {})
+        ports = {"i": In(stream.Signature(shape, always_ready=never_full)), "o": Out(stream.Signature(shape))}
+        super().__init__(ports | {"idle": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.fifo = fifo = SyncFIFOBuffered(width=self.width, depth=self.depth + 1)
-        m.d.comb += [fifo.w_en.eq(self.i.valid), fifo.w_data.eq(self.i.payload), self.i.ready.eq(fifo.w_rdy)]
-        m.d.comb += [self.o.valid.eq(fifo.r_rdy), self.o.payload.eq(fifo.r_data), fifo.r_en.eq(self.o.ready)]
+        m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[], attrs=self.attributes)
+        write, read = words.write_port(), words.read_port()
+        written, fetched = (Signal(exact_log2(self.depth) + 1, name=name) for name in ("written", "fetched"))
+        if not self.never_full:
+            m.d.comb += self.i.ready.eq(written != Cat(fetched[:-1], ~fetched[-1]))
+        m.d.comb += [write.addr.eq(written), write.data.eq(self.i.payload), write.en.eq(self.i.valid & self.i.ready)]
+        with m.If(write.en):
+            m.d.sync += written.eq(written + 1)
+
+        stored = written != fetched
+        m.d.comb += [read.addr.eq(fetched), read.en.eq(self.o.ready | ~self.o.valid), self.o.payload.eq(read.data)]
+        m.d.comb += self.idle.eq(~stored & ~self.o.valid)
+        with m.If(read.en):
+            m.d.sync += self.o.valid.eq(stored)
+            with m.If(stored):
+                m.d.sync += fetched.eq(fetched + 1)
         return m

@@ -1,12 +1,15 @@
 """A cache for small values that a job only reads."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.bus import WORD_BITS, Bus
 from ropewalk.rtl.memory.queue import Queue
+from ropewalk.rtl.pipeline import held
+
+_BLOCK_RAM = {"no_rw_check": 1, "ram_style": "block"}
 
 
 class WordCache(wiring.Component):
@@ -35,9 +38,9 @@ class WordCache(wiring.Component):
         lookup = data.StructLayout({"offset": bus.offset_bits, "line": range(self.lines), "miss": 1})
         line, tag = address[bus.offset_bits : lookup.size - 1], address[lookup.size - 1 :]
         m.submodules.tags = tags = Memory(shape=len(tag), depth=self.lines, init=[])
-        m.submodules.lines = lines = Memory(shape=bus.width, depth=self.lines, init=[])
+        m.submodules.lines = lines = Memory(shape=bus.width, depth=self.lines, init=[], attrs=_BLOCK_RAM)
         m.submodules.pending = pending = Queue(lookup, depth=self.ahead)
-        m.submodules.fills = fills = Queue(bus.width, depth=self.ahead)
+        m.submodules.fills = fills = Queue(bus.width, depth=self.ahead, never_full=True, is_block_ram=True)
 
         # A tag says what its line will hold once every earlier look-up is answered.
         used = Signal(self.lines)
@@ -64,8 +67,7 @@ class WordCache(wiring.Component):
             m.d.sync += self.misses.valid.eq(0)
 
         oldest, moves = pending.o.payload, self.o.ready | ~self.o.valid
-        fill = lines.write_port()
-        fetch = lines.read_port(transparent_for=[fill])
+        fill, fetch = lines.write_port(), lines.read_port()
         m.d.comb += [
             pending.o.ready.eq(pending.o.valid & moves & (fills.o.valid | ~oldest.miss)),
             fills.o.ready.eq(pending.o.ready & oldest.miss),
@@ -75,11 +77,12 @@ class WordCache(wiring.Component):
             fetch.en.eq(moves),
             fetch.addr.eq(oldest.line),
         ]
-        fetched = Signal()
-        offset = Signal(bus.offset_bits, reset_less=True)
-        value = Signal(WORD_BITS, reset_less=True)
-        with m.If(moves):
-            m.d.sync += [fetched.eq(pending.o.ready), offset.eq(oldest.offset), self.o.valid.eq(fetched)]
-            m.d.sync += value.eq(fetch.data.word_select(offset[2:], WORD_BITS) >> offset[:2].shift_left(3))
-        m.d.comb += self.o.payload.eq(value)
+        # A line cannot be read as it is filled, so a miss takes its value on the way in.
+        filled = held(m, fills.o.payload.word_select(oldest.offset[2:], WORD_BITS), moves, 1, "filled")
+        asked = data.View(lookup, held(m, oldest.as_value(), moves, 1, "asked"))
+        value = Mux(asked.miss, filled, fetch.data.word_select(asked.offset[2:], WORD_BITS))
+        m.d.comb += [
+            self.o.valid.eq(held(m, pending.o.ready, moves, 2, "answered", reset=True)),
+            self.o.payload.eq(held(m, value >> asked.offset[:2].shift_left(3), moves, 1, "value")),
+        ]
         return m

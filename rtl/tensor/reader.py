@@ -9,10 +9,11 @@ from ropewalk.rtl.bus.signatures import reads
 from ropewalk.rtl.memory.aligner import Aligner
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.memory.skid import SkidBuffer
+from ropewalk.rtl.memory.splitter import Splitter
 from ropewalk.rtl.pipeline import gated
 from ropewalk.rtl.tensor.descriptor import Elements, Pattern
 from ropewalk.rtl.tensor.generator import AddressGenerator
-from ropewalk.spacetime.tensor_timing import buffer_words, most_words
+from ropewalk.spacetime.tensor_timing import aligned_at_once, buffer_words, most_words
 
 
 class TensorReader(wiring.Component):
@@ -53,20 +54,26 @@ class TensorReader(wiring.Component):
     def _gather(self, m: Module, addresses: AddressGenerator, elements: Elements) -> None:
         bus, longest, size = self.pattern.bus, self.pattern.longest, elements.size
         depth, runs, arriving = buffer_words(bus, longest, elements.ahead), self.reads.runs, self.reads.words
-        m.submodules.aligner = aligner = Aligner(8 * size, inputs=bus.bytes // size, outputs=elements.lanes)
-        members = aligner.i.payload.shape().members
-        stored = data.StructLayout(members | ({} if "lead" in self.pattern.tags else {"lead": 0}))
-        m.submodules.words = words = Queue(stored, depth=depth)
-
-        entry, slot = words.i.payload, arriving.payload.slot
-        keep, lead = slot.keep[::size], slot.tag.lead if "lead" in self.pattern.tags else Const(0)
-        start, stop = _position(keep & ~Cat(0, keep)), _position(Cat(0, keep) & ~Cat(keep, 0))
-        m.d.comb += [words.i.valid.eq(arriving.valid), arriving.ready.eq(1), entry.data.eq(arriving.payload.data)]
-        m.d.comb += [entry.start.eq(start), entry["count"].eq(stop - start), entry.lead.eq(lead)]
-        m.d.comb += entry.last.eq(slot.last & (slot.tag.closes | lead.any()))
-        m.d.comb += [aligner.i.valid.eq(words.o.valid), words.o.ready.eq(aligner.i.ready)]
-        m.d.comb += [aligner.i.payload[name].eq(words.o.payload[name]) for name in stored.members]
+        per_word, part = bus.bytes // size, aligned_at_once(bus.bytes // size, elements.lanes)
+        m.submodules.aligner = aligner = Aligner(8 * size, inputs=part, outputs=elements.lanes)
         wiring.connect(m, aligner.o, wiring.flipped(self.o))
+        taker = aligner.i
+        if part < per_word:
+            m.submodules.splitter = splitter = Splitter(taker.payload.shape(), inputs=per_word)
+            wiring.connect(m, splitter.o, taker)
+            taker = splitter.i
+        stored = data.StructLayout(taker.payload.shape().members | ({} if "lead" in self.pattern.tags else {"lead": 0}))
+        m.submodules.words = words = Queue(stored, depth=depth, never_full=True)
+
+        slot = arriving.payload.slot
+        keep, lead = slot.keep[::size], slot.tag.lead if "lead" in self.pattern.tags else Const(0)
+        start, end = _position(keep & ~Cat(0, keep)), _position(keep & ~Cat(keep[1:], 0))
+        entry = {"data": arriving.payload.data, "start": start, "end": end, "count": end - start + 1, "lead": lead}
+        entry["last"] = slot.last & (slot.tag.closes | lead.any())
+        m.d.comb += [words.i.valid.eq(arriving.valid), arriving.ready.eq(1)]
+        m.d.comb += [taker.valid.eq(words.o.valid), words.o.ready.eq(taker.ready)]
+        for name in stored.members:
+            m.d.comb += [words.i.payload[name].eq(entry[name]), taker.payload[name].eq(words.o.payload[name])]
 
         free = Signal(range(depth + 1), init=depth)
         freed = Signal()

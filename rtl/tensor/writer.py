@@ -60,7 +60,8 @@ class TensorWriter(wiring.Component):
     def _scatter(self, m: Module, addresses: AddressGenerator, elements: Elements) -> Value:
         bus, runs, run, shift = self.pattern.bus, addresses.o, addresses.o.payload, exact_log2(elements.size)
         depth = buffer_words(bus, self.pattern.longest, elements.ahead)
-        m.submodules.aligner = aligner = Aligner(8 * elements.size, inputs=elements.lanes, outputs=bus.bytes >> shift)
+        aligner = Aligner(8 * elements.size, inputs=elements.lanes, outputs=bus.bytes >> shift, registered=False)
+        m.submodules.aligner = aligner
         m.submodules.waiting = waiting = Queue(self.pattern.run, depth=_WAITING_RUNS)
         m.submodules.buffer = buffer = Queue(beat(bus.width).members["payload"].shape, depth=depth)
 

@@ -14,7 +14,7 @@ from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, held, named, one_of, selected
 from ropewalk.rtl.tiles.boxes import inside_layout
 from ropewalk.rtl.tiles.settings import Settings
-from ropewalk.rtl.tiles.unpacker import BlockUnpacker
+from ropewalk.rtl.tiles.unpacker import BlockUnpacker, funnel_port
 from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.streams import beat_digits
 from ropewalk.spacetime.tiles.tiling import SLICES_AHEAD, TileMemory
@@ -97,6 +97,7 @@ class InputBuffer(_Buffer):
             "i": In(stream.Signature(word, always_ready=True)),
             "o": Out(beat(memory.flow.lanes * memory.flow.lane_bits)),
         }
+        members |= {"funnel": Out(funnel_port(word, [memory]))} if memory.in_blocks else {}
         # An element outside the tensor is 0, unless it has a zero point, which the engine then puts in its place.
         marks = memory.padded and memory.flow.name in settings.tiling.mapping.zero_points
         super().__init__(memory, settings, members | {"outside": Out(marks * memory.flow.lanes * memory.flow.words)})
@@ -140,6 +141,7 @@ class InputBuffer(_Buffer):
         if memory.in_blocks:
             m.submodules.unpacker = unpacker = BlockUnpacker(memory, word.shape(), bits)
             wiring.connect(m, wiring.flipped(self.i), unpacker.i)
+            wiring.connect(m, unpacker.funnel, wiring.flipped(self.funnel))
             m.d.comb += unpacker.choice.eq(self.settings.choice(memory))
             m.d.comb += unpacker.row_bytes.eq(self.settings.side_stride(memory, memory.row_side or 0))
             place, write, cells = unpacker.place, unpacker.write, unpacker.o

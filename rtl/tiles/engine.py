@@ -1,15 +1,17 @@
 """The array's engine."""
 
 from amaranth import Cat, Module
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 
 from ropewalk.rtl.control.engine import Engine
+from ropewalk.rtl.pipeline import one_of
 from ropewalk.rtl.systolic.core import ArrayCore
 from ropewalk.rtl.tensor.reader import TensorReader
 from ropewalk.rtl.tensor.writer import TensorWriter
 from ropewalk.rtl.tiles.boxes import Boxes, box_pattern
 from ropewalk.rtl.tiles.buffers import InputBuffer, OutputBuffer
 from ropewalk.rtl.tiles.settings import Settings
+from ropewalk.rtl.tiles.unpacker import Funnel
 from ropewalk.spacetime.tiles.registers import array_registers
 from ropewalk.spacetime.tiles.tiling import Tiling
 
@@ -48,8 +50,10 @@ class ArrayEngine(Engine):
         wiring.connect(m, reader.reads, wiring.flipped(self.reads))
         words = reader.o
         m.d.comb += [boxes.start.eq(self.start), words.ready.eq(1), self.fetched.eq(boxes.finished & reader.idle)]
-        for n, memory in enumerate(tiling.inputs):
-            buffer = InputBuffer(memory, self._settings, words.payload.shape())
+        buffers = [InputBuffer(memory, self._settings, words.payload.shape()) for memory in tiling.inputs]
+        if in_blocks := [x for x in buffers if x.memory.in_blocks]:
+            self._share_funnel(m, words, in_blocks)
+        for n, (memory, buffer) in enumerate(zip(tiling.inputs, buffers, strict=True)):
             m.submodules[f"in_{memory.flow.name}"] = buffer
             port = getattr(core, f"s_axis_{memory.flow.name}")
             wiring.connect(m, buffer.o, port)
@@ -69,6 +73,14 @@ class ArrayEngine(Engine):
                 buffer.i.valid.eq(words.valid & (words.payload.slot.tag.memory == n)),
                 buffer.i.payload.eq(words.payload),
             ]
+
+    def _share_funnel(self, m: Module, words: stream.Interface, buffers: list[InputBuffer]) -> None:
+        m.submodules.funnel = funnel = Funnel(words.payload.shape(), [x.memory for x in buffers])
+        ends = one_of(Cat(x.i.valid for x in buffers), [x.funnel.ends for x in buffers])
+        m.d.comb += [funnel.valid.eq(words.valid), funnel.i.eq(words.payload.data), funnel.port.ends.eq(ends)]
+        for buffer in buffers:
+            spans = zip(buffer.funnel.spans, funnel.port.spans, strict=False)
+            m.d.comb += [own.eq(longest[-len(own) :]) for own, longest in spans]
 
     def _store(self, m: Module, core: ArrayCore) -> None:
         memory, mapping = self.tiling.output, self.tiling.mapping

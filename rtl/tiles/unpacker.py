@@ -1,5 +1,7 @@
 """From bus words to whole blocks, which may start at any byte."""
 
+from collections.abc import Sequence
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -7,6 +9,34 @@ from amaranth.lib.wiring import In, Out
 from ropewalk.dtypes import BLOCK, ElementType
 from ropewalk.rtl.pipeline import delay, named, one_of
 from ropewalk.spacetime.tiles.tiling import TileMemory
+
+
+def funnel_port(word: data.StructLayout, memories: Sequence[TileMemory]) -> wiring.Signature:
+    """For each of `ends`, a byte of the present word, `spans` gives the bytes up to that one a cycle later."""
+    count, longest = max(x.per_word for x in memories), max(x.flow.type.cell_bytes for x in memories)
+    ends = data.ArrayLayout(range(word["data"].width // 8), count)
+    return wiring.Signature({"ends": Out(ends), "spans": In(data.ArrayLayout(8 * longest, count))})
+
+
+class Funnel(wiring.Component):
+    """Shifts blocks out of the latest words. The words of a run come together, so one serves all `memories`."""
+
+    def __init__(self, word: data.StructLayout, memories: Sequence[TileMemory]) -> None:
+        super().__init__({"valid": In(1), "i": In(word["data"].width), "port": In(funnel_port(word, memories))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        latest = Signal(len(self.port.spans[0]) - 8 + len(self.i), reset_less=True)
+        with m.If(self.valid):
+            m.d.sync += latest.eq(Cat(latest, self.i)[len(self.i) :])
+        for n, span in enumerate(self.port.spans):
+            window, end = latest, delay(m, self.port.ends[n], 1, f"end{n}")
+            # Large shifts come first, to narrow the rest.
+            for level in reversed(range(len(end))):
+                shifted = Mux(end[level], window[8 << level :], window[: -(8 << level)])
+                window = named(m, shifted, f"block{n}_by{1 << level}")
+            m.d.comb += span.eq(window)
+        return m
 
 
 class BlockUnpacker(wiring.Component):
@@ -23,6 +53,7 @@ class BlockUnpacker(wiring.Component):
                 "i": In(stream.Signature(word, always_ready=True)),
                 "choice": In(len(self.port.options)),
                 "row_bytes": In(memory.row_bytes.bit_length()),
+                "funnel": Out(funnel_port(word, [memory])),
                 "place": Out(places),
                 "write": Out(self.count),
                 "o": Out(self.count * self.port.cell_bits),
@@ -31,7 +62,7 @@ class BlockUnpacker(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        slot, word, longest = self.i.payload.slot, self.i.payload.data, self.port.cell_bytes
+        slot, longest = self.i.payload.slot, self.port.cell_bytes
         sizes, word_bytes = [x.cell_bytes for x in self.port.options], len(slot.keep)
 
         # Where the last byte of each of the next blocks lies, from the start of this word.
@@ -46,17 +77,17 @@ class BlockUnpacker(wiring.Component):
             # A run ends with a block, so only a second one in its word can be past it.
             whole.append((end < word_bytes) & (slot.keep.bit_select(end[: len(slot.offset)], 1) if n else 1))
 
-        window = Signal(8 * (longest - 1 + word_bytes), reset_less=True)
         place, found = Signal.like(self.place, name="first_place", reset_less=True), Signal(self.count, reset_less=True)
         with m.If(self.i.valid):
-            m.d.sync += [carried.eq(following - word_bytes), window.eq(Cat(window, word)[len(word) :])]
+            m.d.sync += carried.eq(following - word_bytes)
             following_place = self._next_place(m, place, found)
             m.d.sync += [found.eq(Cat(whole)), place.eq(Mux(slot.first, slot.tag.place, following_place))]
         blocks = (
-            self._block(m, window, delay(m, end[: len(slot.offset)], 1, f"end{n}"), n)
-            for n, end in enumerate(ends[:-1])
+            one_of(self.choice, [self._in_order(x, span[-x.cell_bits :]) for x in self.port.options])
+            for span in self.funnel.spans
         )
         m.d.comb += [
+            *(asked.eq(end) for asked, end in zip(self.funnel.ends, ends, strict=False)),
             self.o.eq(delay(m, Cat(blocks), 1, "blocks")),
             self.place.eq(delay(m, place, 1, "block_place")),
             self.write.eq(delay(m, Mux(delay(m, self.i.valid, 1, "arrived"), found, 0), 1, "written")),
@@ -77,14 +108,6 @@ class BlockUnpacker(wiring.Component):
         with m.Elif(found):
             m.d.sync += left.eq(left - size)
         return Mux(ends_row, next_row, place + found)
-
-    def _block(self, m: Module, window: Value, end: Value, n: int) -> Value:
-        """Large shifts come first, to narrow the rest."""
-        for level in reversed(range(len(end))):
-            window = named(
-                m, Mux(end[level], window[8 << level :], window[: -(8 << level)]), f"block{n}_by{1 << level}"
-            )
-        return one_of(self.choice, [self._in_order(x, window[-x.cell_bits :]) for x in self.port.options])
 
     def _in_order(self, block: ElementType, stored: Value) -> Value:
         scale, codes = stored[: block.scale_bits], stored[block.scale_bits :]

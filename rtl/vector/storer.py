@@ -63,10 +63,8 @@ class Storer(wiring.Component):
         wiring.connect(m, wiring.flipped(self.results), waiting.i)
         wiring.connect(m, pieces.o, writer.i)
         wiring.connect(m, writer.writes, wiring.flipped(self.writes))
-        open_chunks = Signal(range(64))
-        m.d.sync += open_chunks.eq(open_chunks + (chunks.i.valid & chunks.i.ready) - (chunks.o.valid & chunks.o.ready))
         m.d.comb += [waiting.reserve.eq(self.reserve), self.has_room.eq(waiting.has_room)]
-        m.d.comb += self.idle.eq(writer.idle & transfers.idle & (open_chunks == 0))
+        m.d.comb += self.idle.eq(writer.idle & transfers.idle & chunks.idle)
 
         advance, result = pieces.i.ready, waiting.o.payload
         formats = [delay(m, format_of(self.job, name, spec.written), 1, f"{name}_format") for name in OUTPUTS]

@@ -30,12 +30,12 @@ def _core(spec: OperatorSpec) -> Cost:
     """Its address generators, buffers and position cache."""
     bus, bits, lanes, address = spec.bus, spec.unit.dtype.bits, spec.unit.lanes, spec.bus.address_bits
     cost = _CORE + (_AXES + 4) * logic(address, 2.2) + _AXES * logic(limits.BOUND_BITS) + ram(address, 16)
-    cost += ram(address, timing.CACHE_LINES) + 2 * ram(bus.width, timing.CACHE_LINES)
+    cost += ram(address, timing.CACHE_LINES) + 2 * ram(bus.width, timing.CACHE_LINES, block=True)
     word = bus.width // bits
     sides = {"sin": (word, lanes), "cos": (word, lanes), "x": (word, 2 * lanes), "y": (2 * lanes, word)}
     for name, (inputs, outputs) in sides.items():
         depth = buffer_words(bus, timing.longest_run(spec, name), timing.AHEAD[name])
-        cost += tensor.buffered_aligner(bus, bits, inputs=inputs, outputs=outputs, depth=depth)
+        cost += tensor.buffered_aligner(bus, bits, inputs=inputs, outputs=outputs, depth=depth, reads=name != "y")
     return cost
 
 

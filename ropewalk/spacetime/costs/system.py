@@ -18,6 +18,7 @@ def estimate(units: Sequence[tuple[Resources, RegisterMap]], bus: Bus, sequencer
     cost += (1 - len(units)) * DIAGNOSTICS
     if sequencer:
         # Each register is held twice, so that the next job can be set while one runs.
-        cost += _SEQUENCER + registers(sum(x.bits for _, own in units for x in own.job))
+        cost += _SEQUENCER + registers(sum(x.checked.stop.bit_length() for _, own in units for x in own.job))
+        cost += len(units) * ram(WORD_BITS, 64, block=True)
         cost += total(ram(WORD_BITS, x) for x in (sequencer.instructions, sequencer.data, *[sequencer.registers] * 2))
     return Resources(round(cost.luts), round(cost.ffs), cost.dsps, cost.brams)

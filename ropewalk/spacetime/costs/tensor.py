@@ -4,6 +4,7 @@ from ropewalk.base import limits
 from ropewalk.hardware.bus import Bus
 from ropewalk.spacetime import bus_timing
 from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, skid_buffer
+from ropewalk.spacetime.tensor_timing import aligned_at_once
 
 _CONTROL = Cost(110, 145)
 # The bus counters and their part of the register file. A system has them once.
@@ -28,10 +29,13 @@ def bus_half(bus: Bus, tag: int) -> Cost:
     return _BUS_HALF + runs + Cost(bus.address_bits + 2 * bus.bytes, 2 * bus.address_bits + tag + 9 * bus.bytes)
 
 
-def buffered_aligner(bus: Bus, bits: int, *, inputs: int, outputs: int, depth: int) -> Cost:
+def buffered_aligner(bus: Bus, bits: int, *, inputs: int, outputs: int, depth: int, reads: bool) -> Cost:
     """What turns bus words into beats of elements, or beats into words."""
+    cost = ram(bus.width + 4, depth) + logic(3 * bits_for(depth), 2)
+    if reads and (part := aligned_at_once(inputs, outputs)) < inputs:
+        cost, inputs = cost + Cost(bus.width / 3, bits * part), part
     columns = -(-inputs // outputs) * outputs
     row = bits * columns
     rotator = gather(bits, columns, set(range(columns))) + registers(row + bits * inputs)
     choice = Cost(row / 3 if columns > outputs else 0)
-    return rotator + logic(row) + skid_buffer(row) + choice + ram(bus.width + 4, depth) + logic(4 * bits_for(depth), 2)
+    return cost + rotator + logic(row) + reads * skid_buffer(row) + choice

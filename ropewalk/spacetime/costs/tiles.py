@@ -88,9 +88,9 @@ def buffer(tiling: Tiling, memory: TileMemory) -> Cost:
     beat, word = memory.flow.lanes * memory.flow.lane_bits, per_word * bits
     # Taking a beat from its cells, and a block from its bus words.
     cost += Cost(beat * (len(memory.boxes[0].phases) // 3))
-    cost += memory.in_blocks * (
-        per_word * logic(bits, tiling.bus.offset_bits / 2 + 0.7) + registers(bits + tiling.bus.width)
-    )
+    cost += memory.in_blocks * logic(word, 0.7)
+    if memory is max((x for x in tiling.inputs if x.in_blocks), key=lambda x: x.flow.type.cell_bits, default=None):
+        cost += Cost(word * tiling.bus.offset_bits / 2, bits + tiling.bus.width)
     if is_input:
         ends = logic(memory.banks, bits_for(memory.banks) * 0.8) + registers(beat + per_word) + skid_buffer(beat)
         ends += (memory is tiling.inputs[0]) * registers(word)

@@ -25,9 +25,11 @@ def estimate(spec: VectorSpec) -> Resources:
     bus, tensors = spec.bus, len(INPUTS) + len(OUTPUTS)
     cost = _CONTROL + tensor.control(bus, counts=AXES + 2 + tensors, addresses=1 + tensors * (1 + AXES))
     depth, written = buffer_words(bus, spec.longest_run, vector_timing.AHEAD), spec.lanes * spec.widest
-    for unit, inputs, outputs in ((spec.read_unit, bus.bytes, spec.read_bytes), (spec.write_unit, written, bus.bytes)):
+    sides = ((spec.read_unit, bus.bytes, spec.read_bytes, True), (spec.write_unit, written, bus.bytes, False))
+    for unit, inputs, outputs, reads in sides:
         cost += tensor.bus_half(bus, spec.longest_run.bit_length() + 4)
-        cost += tensor.buffered_aligner(bus, 8 * unit, inputs=inputs // unit, outputs=outputs // unit, depth=depth)
+        widths = {"inputs": inputs // unit, "outputs": outputs // unit}
+        cost += tensor.buffered_aligner(bus, 8 * unit, **widths, depth=depth, reads=reads)
 
     lane = _LANE + 2 * adder(F32) + 2 * multiplier(F32, F32, F32)
     lane += total(2 * converter(x, F32) + converter(F32, x) for x in spec.formats if not x.is_packed)

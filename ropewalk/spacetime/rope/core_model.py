@@ -13,10 +13,12 @@ from ropewalk.spacetime.channels import Channel, Process, Timeline, words
 from ropewalk.spacetime.rope import operator_timing as timing
 from ropewalk.spacetime.rope import unit_timing
 from ropewalk.spacetime.rope.passes import Chunk, Settings, head_addresses, tokens
-from ropewalk.spacetime.tensor_timing import ALIGN, QUEUE, WALK
+from ropewalk.spacetime.tensor_timing import ALIGN, QUEUE, WALK, aligned_at_once
 
 # From a word's beat on the bus to the unit's port.
 _GATHER = bus_timing.READ_BEAT + QUEUE + ALIGN
+# Through a writer's aligner, which has no register at its end.
+_SCATTER = ALIGN - 1
 
 
 @dataclass
@@ -120,13 +122,16 @@ class CoreModel:
     def _read(
         self, reads: Channel, name: str, loaded: float, address: int, length: int
     ) -> Generator[float, None, tuple[float, float, int]]:
-        """The cycles on which the run's first and last words could reach the unit, and their number."""
+        """The cycles on which the run's first and last words could reach the unit, and those that its parts take."""
         buffer, count = self._buffers[name], words(self.spec.bus, address, length)
         offered = max(loaded + 1, buffer.has_room())
         yield offered
         self._granted, first, last = reads.move(2 * self.number + 1, offered, address, length)
         buffer.reserved += count
-        return first + _GATHER, last + _GATHER, count
+        size, lanes = self.spec.element_bytes, self.spec.unit.lanes * (1 if name in TABLES else 2)
+        part = size * aligned_at_once(self.spec.bus.bytes // size, lanes)
+        delay = _GATHER + (part < self.spec.bus.bytes)
+        return first + delay, last + delay, (address % part + length - 1) // part + 1
 
     def _gathered(self, runs: Sequence[tuple[float, float, int]], elements: int, per_beat: int, free: float) -> float:
         """When a packet's last beat is taken, if its first can be from `free`."""
@@ -180,9 +185,9 @@ class CoreModel:
             before = lead + max((pieces - 1) * per_beat - skipped, 0)
             tail = count - before // (row * per_word) * row
             self._spilled = tail > row
-            self._stored = max(self._stored + count, begins + ALIGN + count, self._cut + ALIGN + tail)
+            self._stored = max(self._stored + count, begins + _SCATTER + count, self._cut + _SCATTER + tail)
             # The aligner holds a few pieces, and then its words set the pace.
-            self._cut = max(self._cut, self._stored - ALIGN - 3 * row)
+            self._cut = max(self._cut, self._stored - _SCATTER - 2 * row)
             self.writes.append((self._stored + 1, self.number, y + start * spec.element_bytes))
         self._sent = self._cut
         if not chunk.pairs:

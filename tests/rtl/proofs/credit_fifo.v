@@ -17,10 +17,10 @@ assign room_is_right = taken <= CAPACITY && has_room == (taken < CAPACITY);
 
 // Yosys joins these to the block's own wires when it flattens, and the test joins `ring` to its memory.
 localparam BITS = $clog2(`DEPTH);
-(* hierconn *) wire [BITS:0] \block.written , \block.fetched , \block.spare ;
+(* hierconn *) wire [BITS:0] \block.queue.written , \block.queue.fetched , \block.spare ;
 wire [`DEPTH*`WIDTH-1:0] ring;
 
-wire [BITS:0] stored = \block.written - \block.fetched , free = \block.spare + 1;
-wire [BITS-1:0] watched_place = \block.fetched + ahead - o_valid;
+wire [BITS:0] stored = \block.queue.written - \block.queue.fetched , free = \block.spare + 1;
+wire [BITS-1:0] watched_place = \block.queue.fetched + ahead - o_valid;
 assign insides_agree = stored + o_valid == held && free + taken == CAPACITY
     && (!watching || ahead < o_valid || ring[watched_place*`WIDTH+:`WIDTH] == watched);

@@ -18,8 +18,8 @@ from ropewalk.rtl.memory.skid import SkidBuffer
 HERE = Path(__file__).parent
 WIDTH = 8
 RULES = ["bounded", "none_invented", "none_lost", "in_order", "steady", "room"]
-MEMORIES = {"queue": "fifo.storage", "credit_fifo": "words"}
-SMALL = {"skid": 0, "queue": 3, "credit_fifo": 4}
+MEMORIES = {"queue": "words", "credit_fifo": "queue.words"}
+SMALL = {"skid": 0, "queue": 4, "credit_fifo": 4}
 # Enough to reset, fill and drain a small block.
 STEPS = 14
 
@@ -94,9 +94,9 @@ def test_the_assumptions_let_a_block_fill_stall_and_drain(tmp_path, kind):
         ("skid", r"if \(spare_is_free\) spare_data", "spare_data", "in_order"),
         ("skid", r"if \(.*\) held_data <= .*;", "held_data <= i_tdata;", "steady"),
         ("skid", r"o_valid <= i_tvalid .*;", "o_valid <= i_tvalid;", "none_lost"),
-        ("queue", r" consume <= \(.*", " consume <= 0;", "in_order"),
-        ("queue", r"else if \(r_en\) r_rdy <= 1'b0;", "", "none_invented"),
-        ("queue", r"assign w_rdy = .*;", "assign w_rdy = 1;", "bounded"),
+        ("queue", r" fetched <= fetched .*", " fetched <= 0;", "in_order"),
+        ("queue", r"(o_t?valid) <= (?!1'b0).*;", r"\1 <= 1;", "none_invented"),
+        ("queue", r"assign i_tready = .*;", "assign i_tready = 1;", "bounded"),
         ("credit_fifo", r"assign has_room = .*;", "assign has_room = 1;", "bounded"),
         ("credit_fifo", r"else if \(freed & ~reserve\) .*;", "", "room"),
         ("credit_fifo", r"if \(.*\) words_read", "words_read", "steady"),
