@@ -18,7 +18,7 @@ from migen import If, Memory, Signal
 
 from ropewalk.design.base import Design
 from ropewalk.soc.accelerator import add_accelerator
-from ropewalk.soc.assembly import BARE, dram_options
+from ropewalk.soc.assembly import BARE, dram_options, register_masters
 from ropewalk.soc.boards import SIMULATED as BOARD
 from ropewalk.soc.project import BANK
 
@@ -40,6 +40,7 @@ def simulated_soc(design: Design, folder: Path) -> Any:
     soc.add_sdram("sdram", soc.ddrphy, **options)
     soc.bridge = bridge = Stream2Wishbone(clk_freq=clock_hz)
     soc.bus.add_master("bridge", bridge.wishbone)
+    register_masters(soc)
     rx, tx = platform.request("rx"), platform.request("tx")
     soc.comb += bridge.sink.valid.eq(rx.valid), bridge.sink.data.eq(rx.data), rx.ready.eq(bridge.sink.ready)
     soc.comb += tx.valid.eq(bridge.source.valid), tx.data.eq(bridge.source.data), bridge.source.ready.eq(tx.ready)

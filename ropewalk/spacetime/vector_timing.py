@@ -31,7 +31,7 @@ RESULTS, AHEAD = 128, 64
 
 # From `start` to the program's first word, without the memory; from a chunk's last word to its use; from the issue
 # of a result to its write, without its conversion.
-_FIRST_WORD, _FILLED, _WRITTEN = 15, 2, 40
+_FIRST_WORD, _FILLED, _WRITTEN = 16, 2, 40
 # Chunks that the model follows before it takes the rest of a job to go at the same pace.
 _FOLLOWED = 400
 

@@ -89,10 +89,10 @@ class Dispatcher(wiring.Component):
                 staging.number.eq(command.operand0),
                 staging.value.eq(total),
                 staging.write.eq(self.retired & enabled & command.name.SET & named),
-                staging.launch.eq(self.retired & runs[name]),
+                staging.busy.eq(port.busy),
                 port.job.eq(staging.job),
             ]
-            m.d.sync += port.start.eq(staging.launch)
+            m.d.sync += port.start.eq(self.retired & runs[name])
             current |= Mux(named, staging.current, 0)
             words |= Mux(named, staging.words, 0)
         m.d.sync += addend.eq(Mux(command.token.BASE, self.base, Mux(command.token.ADD, current, 0)))

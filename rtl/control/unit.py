@@ -80,7 +80,9 @@ class Unit(wiring.Component):
         with m.If(~resting & engine.finished):
             m.d.sync += closing.eq(1)
         if self.reader is not None:
-            with m.If(~resting & ~self.aborted & ~fault.any() & (engine.fetched | engine.finished) & self.reader.idle):
+            has_read = ~resting & ~self.aborted & ~fault.any() & (engine.fetched | engine.finished) & self.reader.idle
+            # A register, as the dispatcher may lie far from the reader.
+            with m.If(delay(m, has_read, 1, "has_read", reset=True)):
                 m.d.sync += port.reading.eq(0)
         m.d.comb += self.ends.eq(Cat(closing, ~self.held, *idle).all())
         with m.If(self.ends):

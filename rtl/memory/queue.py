@@ -1,6 +1,6 @@
 """A FIFO between two streams."""
 
-from amaranth import Cat, Module, Shape, Signal
+from amaranth import Module, Shape, Signal
 from amaranth.hdl import ShapeLike
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
@@ -26,8 +26,6 @@ class Queue(wiring.Component):
         m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[], attrs=self.attributes)
         write, read = words.write_port(), words.read_port()
         written, fetched = (Signal(exact_log2(self.depth) + 1, name=name) for name in ("written", "fetched"))
-        if not self.never_full:
-            m.d.comb += self.i.ready.eq(written != Cat(fetched[:-1], ~fetched[-1]))
         m.d.comb += [write.addr.eq(written), write.data.eq(self.i.payload), write.en.eq(self.i.valid & self.i.ready)]
         with m.If(write.en):
             m.d.sync += written.eq(written + 1)
@@ -39,4 +37,11 @@ class Queue(wiring.Component):
             m.d.sync += self.o.valid.eq(stored)
             with m.If(stored):
                 m.d.sync += fetched.eq(fetched + 1)
+
+        if not self.never_full:
+            # A register, as it starts a chain of ready signals.
+            full = Signal()
+            fills = write.en & ((written + 1)[:-2] == fetched[:-1])
+            m.d.sync += full.eq((full | fills) & ~(read.en & stored))
+            m.d.comb += self.i.ready.eq(~full)
         return m

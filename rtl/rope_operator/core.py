@@ -14,6 +14,7 @@ from ropewalk.rope.operator import AXES, OperatorSpec
 from ropewalk.rope.unit import TABLES
 from ropewalk.rtl.bus.signatures import reads, writes
 from ropewalk.rtl.control.engine import job_layout
+from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import named
 from ropewalk.rtl.rope.unit import RopeUnit
 from ropewalk.rtl.rope_operator.passes import chunk_layout
@@ -92,13 +93,15 @@ class Core(wiring.Component):
         wiring.connect(m, sin.o, unit.s_axis_sin)
         wiring.connect(m, cos.o, unit.s_axis_cos)
         wiring.connect(m, y.writes, wiring.flipped(self.writes))
+        m.submodules.results = results = SkidBuffer(y.i.payload.shape())
+        wiring.connect(m, results.o, y.i)
         m.d.comb += [
             unit.s_axis_x.valid.eq(x.o.valid & ~chunk.copies),
             unit.s_axis_x.payload.eq(x.o.payload),
-            x.o.ready.eq(Mux(chunk.copies, y.i.ready, unit.s_axis_x.ready)),
-            y.i.valid.eq(Mux(chunk.copies, x.o.valid, unit.m_axis_y.valid)),
-            y.i.payload.eq(Mux(chunk.copies, x.o.payload.data, unit.m_axis_y.payload.data)),
-            unit.m_axis_y.ready.eq(y.i.ready),
+            x.o.ready.eq(Mux(chunk.copies, results.i.ready, unit.s_axis_x.ready)),
+            results.i.valid.eq(Mux(chunk.copies, x.o.valid, unit.m_axis_y.valid)),
+            results.i.payload.eq(Mux(chunk.copies, x.o.payload.data, unit.m_axis_y.payload.data)),
+            unit.m_axis_y.ready.eq(results.i.ready),
             self.last.eq(y.last),
         ]
         m.d.sync += self.done.eq(y.finished | self.share.empty)

@@ -14,6 +14,7 @@ from ropewalk.rtl.arith.blocks import dequantised
 from ropewalk.rtl.arith.converters import converted
 from ropewalk.rtl.bus.signatures import reads
 from ropewalk.rtl.memory.queue import Queue
+from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, gated, named, selected
 from ropewalk.rtl.tensor.descriptor import Elements
 from ropewalk.rtl.tensor.reader import TensorReader
@@ -81,7 +82,10 @@ class Fetcher(wiring.Component):
         elements = Elements(spec.read_unit, spec.read_bytes // spec.read_unit, vector_timing.AHEAD)
         m.submodules.reader = reader = TensorReader(self.pattern, elements)
         m.submodules.plans = plans = Queue(self.plan, depth=64)
-        wiring.connect(m, reader.reads, wiring.flipped(self.reads))
+        m.submodules.runs = runs = SkidBuffer(self.pattern.run)
+        wiring.connect(m, reader.reads.runs, runs.i)
+        wiring.connect(m, runs.o, wiring.flipped(self.reads.runs))
+        wiring.connect(m, wiring.flipped(self.reads.words), reader.reads.words)
         self._ask(m, reader, plans.i)
         self._load(m, reader.o)
         self._fill(m, platform, reader.o, plans.o)
@@ -114,7 +118,7 @@ class Fetcher(wiring.Component):
             plan.blocks.eq((count - 1).shift_right(exact_log2(BLOCK))),
             plan.repeats.eq(selected(tensor, repeats)),
             plan.ends.eq(selected(tensor, [~Cat(formats[n + 1 :]).any() for n in range(len(INPUTS))])),
-            self.fetched.eq(asked_all & transfers.idle & reader.idle),
+            self.fetched.eq(asked_all & transfers.idle & reader.idle & ~self.reads.runs.valid),
         ]
         wiring.connect(m, transfers.o, reader.tensors)
         # The reader is idle at the start, and the first chunk comes some cycles later.

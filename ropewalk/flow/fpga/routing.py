@@ -7,6 +7,7 @@ import re
 import shutil
 import sysconfig
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ _log = logging.getLogger(__name__)
 ROUTED = "routed.config"
 # With its defaults the placer leaves registers far from their DSPs, which costs an 8x8 array a fifth of its clock.
 _PLACER = ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")
+# Past this many LUTs that placer's wires are too long to route. The other's are half as long, given a floorplan.
+_LARGE, _LARGE_PLACER = 35_000, ("--placer", "static")
 _STEPS = {"clk-to-q": "launch", "logic": "logic", "setup": "capture"}
 _UTILISATION = re.compile(r"^Info:\s+(\w+): +(\d+)/ *(\d+) +\d+%$", re.M)
 
@@ -82,13 +85,25 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int, pinout: Pinout 
     """
     family = netlist.part.family
     nextpnr = find_nextpnr(family)
-    options = [*netlist.part.routing, "--freq", str(freq), "--seed", str(seed), "--timing-allow-fail", *_PLACER]
-    options += ["--package", pinout.package, "--lpf", "pins.lpf", "--textcfg", ROUTED] if pinout else []
+    is_large = netlist.resources.luts > _LARGE
+    chip = [*netlist.part.routing, *(["--package", pinout.package, "--lpf", "pins.lpf"] if pinout else [])]
+    options = [*chip, "--freq", str(freq), "--seed", str(seed), "--timing-allow-fail"]
+    options += [*(_LARGE_PLACER if is_large else _PLACER), *(["--textcfg", ROUTED] if pinout else [])]
+
+    def placed(folder: Path, module: blocks.Module) -> blocks.Module:
+        (path := folder / "top.json").write_text(json.dumps({"modules": {"top": module}}))
+        command = [str(nextpnr), *chip, "--no-route", "--json", path.name, "--write", path.name]
+        run_tool("nextpnr failed", command, folder / "sites.log")
+        return json.loads(path.read_text())["modules"]["top"]
 
     def build(folder: Path) -> None:
         module = wrapper.as_top(netlist.module()) if pinout else wrapper.wrapped(netlist.module(), family)
-        (folder / "top.json").write_text(json.dumps({"modules": {"top": module}}))
         (folder / "pins.lpf").write_text(pinout.constraints if pinout else "")
+        if is_large:
+            from ropewalk.flow.fpga.floorplan import fix_blocks
+
+            fix_blocks(module, netlist.part.capacity, partial(placed, folder), seed=seed)
+        (folder / "top.json").write_text(json.dumps({"modules": {"top": module}}))
         command = [str(nextpnr), *options, "--json", "top.json", "--report", "report.json", "--sdf", "delays.sdf"]
         log = folder / "nextpnr.log"
         _log.info("placing and routing %s LUTs; the log is %s", f"{netlist.resources.luts:,}", log)
@@ -101,8 +116,8 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int, pinout: Pinout 
             raise
         (folder / "top.json").unlink()
 
-    naming = [Path(str(x.__file__)).read_bytes() for x in (blocks, wrapper)]
-    key = digest(netlist.folder.name, options, pinout, nextpnr.stat().st_mtime, naming)
+    sources = [Path(__file__).with_name(f"{x}.py").read_bytes() for x in ("blocks", "floorplan", "wrapper")]
+    key = digest(netlist.folder.name, options, pinout, nextpnr.stat().st_mtime, sources)
     folder = cached("routed", key, build)
     report = json.loads((folder / "report.json").read_text())
     paths, timings = worst_paths((folder / "delays.sdf").read_text()), []

@@ -31,6 +31,7 @@ def _core(spec: OperatorSpec) -> Cost:
     bus, bits, lanes, address = spec.bus, spec.unit.dtype.bits, spec.unit.lanes, spec.bus.address_bits
     cost = _CORE + (_AXES + 4) * logic(address, 2.2) + _AXES * logic(limits.BOUND_BITS) + ram(address, 16)
     cost += ram(address, timing.CACHE_LINES) + 2 * ram(bus.width, timing.CACHE_LINES, block=True)
+    cost += skid_buffer(2 * lanes * bits)
     word = bus.width // bits
     sides = {"sin": (word, lanes), "cos": (word, lanes), "x": (word, 2 * lanes), "y": (2 * lanes, word)}
     for name, (inputs, outputs) in sides.items():

@@ -17,8 +17,6 @@ from ropewalk.spacetime.tensor_timing import ALIGN, QUEUE, WALK, aligned_at_once
 
 # From a word's beat on the bus to the unit's port.
 _GATHER = bus_timing.READ_BEAT + QUEUE + ALIGN
-# Through a writer's aligner, which has no register at its end.
-_SCATTER = ALIGN - 1
 
 
 @dataclass
@@ -185,9 +183,9 @@ class CoreModel:
             before = lead + max((pieces - 1) * per_beat - skipped, 0)
             tail = count - before // (row * per_word) * row
             self._spilled = tail > row
-            self._stored = max(self._stored + count, begins + _SCATTER + count, self._cut + _SCATTER + tail)
+            self._stored = max(self._stored + count, begins + ALIGN + count, self._cut + ALIGN + tail)
             # The aligner holds a few pieces, and then its words set the pace.
-            self._cut = max(self._cut, self._stored - _SCATTER - 2 * row)
+            self._cut = max(self._cut, self._stored - ALIGN - 3 * row)
             self.writes.append((self._stored + 1, self.number, y + start * spec.element_bytes))
         self._sent = self._cut
         if not chunk.pairs:
