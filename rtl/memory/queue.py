@@ -23,8 +23,8 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.words = words = Memory(shape=self.width, depth=self.depth, init=[], attrs=self.attributes)
-        write, read = words.write_port(), words.read_port()
+        m.submodules.storage = storage = Memory(shape=self.width, depth=self.depth, init=[], attrs=self.attributes)
+        write, read = storage.write_port(), storage.read_port()
         written, fetched = (Signal(exact_log2(self.depth) + 1, name=name) for name in ("written", "fetched"))
         m.d.comb += [write.addr.eq(written), write.data.eq(self.i.payload), write.en.eq(self.i.valid & self.i.ready)]
         with m.If(write.en):

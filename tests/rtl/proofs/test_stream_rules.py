@@ -18,7 +18,7 @@ from ropewalk.rtl.memory.skid import SkidBuffer
 HERE = Path(__file__).parent
 WIDTH = 8
 RULES = ["bounded", "none_invented", "none_lost", "in_order", "steady", "room"]
-MEMORIES = {"queue": "words", "credit_fifo": "queue.words"}
+MEMORIES = {"queue": "storage", "credit_fifo": "queue.storage"}
 SMALL = {"skid": 0, "queue": 4, "credit_fifo": 4}
 # Enough to reset, fill and drain a small block.
 STEPS = 14
@@ -99,7 +99,7 @@ def test_the_assumptions_let_a_block_fill_stall_and_drain(tmp_path, kind):
         ("queue", r"assign i_tready = .*;", "assign i_tready = 1;", "bounded"),
         ("credit_fifo", r"assign has_room = .*;", "assign has_room = 1;", "bounded"),
         ("credit_fifo", r"else if \(freed & ~reserve\) .*;", "", "room"),
-        ("credit_fifo", r"if \(.*\) words_read", "words_read", "steady"),
+        ("credit_fifo", r"if \(.*\) storage_read", "storage_read", "steady"),
     ],
 )
 def test_a_planted_fault_fails_the_proof_and_breaks_its_rule(tmp_path, kind, pattern, fault, rule):
