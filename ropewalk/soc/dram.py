@@ -41,7 +41,7 @@ class HostSupport(LiteXModule):
 
     def __init__(self, soc: Any, design: str) -> None:
         self.reset, self.ready = CSR(name="reset"), CSRStorage(name="ready")
-        self.checksum = Checksum(soc.sdram.crossbar.get_port("read"))
+        self.checksum = Checksum(soc.sdram.crossbar.get_port("read"), _word_cycles(soc))
         self.accelerator_reset = Signal(reset=1, reset_less=True)
         self.sync += self.accelerator_reset.eq(ResetSignal() | self.reset.re)
         self.rom = wishbone.SRAM(DESCRIPTION_BYTES, read_only=True, name="description")
@@ -53,6 +53,10 @@ class HostSupport(LiteXModule):
         """Only now have the registers their addresses."""
         text = json.dumps(asdict(self._describe()), separators=(",", ":"))
         self.rom.mem.init = np.frombuffer(text.ljust(DESCRIPTION_BYTES).encode(), "<u4").tolist()
+
+
+def _word_cycles(soc: Any) -> int:
+    return soc.sdram.controller.settings.timing.tCCD or 1
 
 
 def _describe(soc: Any, design: str) -> Description:
@@ -72,7 +76,7 @@ def _describe(soc: Any, design: str) -> Description:
         memory_address=memory.origin,
         memory_bytes=memory.size,
         word_bytes=controller.interface.data_width // 8,
-        word_cycles=controller.settings.timing.tCCD or 1,
+        word_cycles=_word_cycles(soc),
         csrs={name: address for name, address in csrs.items() if name.startswith(needed)},
         startup=[(csrs[name], value) for name, value in _startup(controller.settings) if by_host and name in csrs],
         lanes=phy.databits // 8 if by_host and phy.read_leveling else 0,

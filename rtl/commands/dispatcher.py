@@ -7,13 +7,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.bus import WORD_BITS
-from ropewalk.hardware.registers import RegisterMap
 from ropewalk.hardware.status import Status
 from ropewalk.isa.commands import command_table
 from ropewalk.isa.encoding.words import WORD_BITS as COMMAND_BITS
 from ropewalk.rtl.commands.decoder import Decoder
 from ropewalk.rtl.commands.staging import Staging
-from ropewalk.rtl.control.engine import STATUS_BITS, control
+from ropewalk.rtl.control.engine import STATUS_BITS, Engine, control
 from ropewalk.rtl.pipeline import delay
 from ropewalk.system.spec import BARRIERS, DISPATCH_CYCLES, PREDICATES, RUNS, VALUE_BITS, unit_tokens
 
@@ -28,7 +27,7 @@ class Dispatcher(wiring.Component):
     later. One whose predicate is false waits and stalls all the same. A `fault` stays, and nothing follows it.
     """
 
-    def __init__(self, units: Mapping[str, RegisterMap]) -> None:
+    def __init__(self, units: Mapping[str, Engine]) -> None:
         self.units, self.tokens = units, unit_tokens(units)
         super().__init__(
             {
@@ -39,7 +38,7 @@ class Dispatcher(wiring.Component):
                 "retired": Out(1),
                 "fault": Out(STATUS_BITS),
             }
-            | {f"unit_{name}": Out(control(registers)) for name, registers in units.items()}
+            | {f"unit_{name}": Out(control(engine.registers)) for name, engine in units.items()}
         )
         self.ports = {name: getattr(self, f"unit_{name}") for name in units}
 
@@ -82,8 +81,8 @@ class Dispatcher(wiring.Component):
         total = delay(m, command.operand1 + addend, 1, "total")
         current: Value = Const(0)
         words: Value = Const(0)
-        for name, registers in self.units.items():
-            m.submodules[f"{name}_staging"] = staging = Staging(registers, number_bits=len(command.operand0))
+        for name, engine in self.units.items():
+            m.submodules[f"{name}_staging"] = staging = Staging(engine, number_bits=len(command.operand0))
             port, named = self.ports[name], command.token[self.tokens[name]]
             m.d.comb += [
                 staging.number.eq(command.operand0),

@@ -26,6 +26,8 @@ class ProgramEngine(Engine):
     It has finished when the program has ended and its last command is carried out.
     """
 
+    answers_lookups = True
+
     def __init__(self, bus: Bus, spec: SequencerSpec, units: Mapping[str, Engine]) -> None:
         self.spec = spec
         read = run_layout(bus, longest=WORD_BYTES * spec.instructions)
@@ -39,7 +41,7 @@ class ProgramEngine(Engine):
         job, results = self.job, self.results
         m.submodules.loader = loader = Loader(self.bus, self.read_run)
         m.submodules.sequencer = core = Sequencer(self.spec, SYSTEM_CSRS)
-        m.submodules.dispatcher = dispatcher = Dispatcher({name: x.registers for name, x in self.units.items()})
+        m.submodules.dispatcher = dispatcher = Dispatcher(self.units)
         wiring.connect(m, loader.reads, wiring.flipped(self.reads))
         wiring.connect(m, loader.o, core.program)
         for name in self.units:

@@ -57,7 +57,7 @@ class Accelerator(wiring.Component):
         return m
 
     def _units(self, m: Module, lead: Unit, stop: Signal) -> list[Unit]:
-        units = {name: Unit(engine) for name, engine in self.engine.units.items()}
+        units = {name: Unit(x, is_answered=self.engine.answers_lookups) for name, x in self.engine.units.items()}
         for name, unit in units.items():
             m.submodules[f"unit_{name}"] = unit
             port = self.engine.ports[name]

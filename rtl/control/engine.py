@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from amaranth import Value
+from amaranth import Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -46,6 +46,19 @@ class Span:
     needed: Sequence[Value] = ()
 
 
+class Lookup:
+    """After a cycle with `enable`, `value` is the job register that the one-hot `chosen` picked of `names`, or 0.
+
+    A sequencer answers from RAM, so that a register which is only looked up needs no flip-flop and no multiplexer.
+    """
+
+    def __init__(self, label: str, names: Sequence[str], bits: int) -> None:
+        self.label, self.names = label, names
+        self.chosen = Signal(len(names), name=f"{label}_chosen")
+        self.enable = Signal(init=1, name=f"{label}_enable")
+        self.value = Signal(bits, name=f"{label}_value")
+
+
 class Engine(wiring.Component):
     """Runs one job from `start`, and is held in reset between jobs.
 
@@ -56,6 +69,9 @@ class Engine(wiring.Component):
 
     It starts jobs on its `units` through `ports`, a `control` for each. An output among its `pins` is also a result.
     """
+
+    # Whether it answers its units' `lookups`.
+    answers_lookups = False
 
     def __init__(
         self,
@@ -88,3 +104,9 @@ class Engine(wiring.Component):
         self.ports = {name: getattr(self, f"unit_{name}") for name in self.units}
         # Every tensor that a job touches. A subclass lists them when it is constructed.
         self.spans: list[Span] = []
+        self.lookups: list[Lookup] = []
+
+    def lookup(self, label: str, names: Sequence[str]) -> Lookup:
+        """Of addresses and strides. Ask for it when the engine is constructed."""
+        self.lookups.append(Lookup(label, names, self.bus.address_bits))
+        return self.lookups[-1]

@@ -8,7 +8,7 @@ from ropewalk.hardware.status import Status
 from ropewalk.rtl.bus.dma import Reader, Writer
 from ropewalk.rtl.control.engine import STATUS_BITS, Engine, control
 from ropewalk.rtl.control.span_check import SpanCheck
-from ropewalk.rtl.pipeline import delay, named
+from ropewalk.rtl.pipeline import delay, gated, held, named
 from ropewalk.spacetime import bus_timing
 
 
@@ -16,11 +16,12 @@ class Unit(wiring.Component):
     """A job is checked, run and closed. The first fault ends it; it is done once every open burst is complete.
 
     `fault` is one from outside, and must stand until the job `ends`. That waits while `held`. The `reader` and the
-    `writer` are each there if the engine needs it, and their channels are for the parent to connect.
+    `writer` are each there if the engine needs it, and their channels are for the parent to connect. The engine's
+    look-ups are read from `control`, unless it `is_answered` elsewhere.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, *, is_answered: bool = False) -> None:
+        self.engine, self.check, self.is_answered = engine, SpanCheck(engine), is_answered
         self.reader = None if engine.read_run is None else Reader(engine.bus, engine.read_run)
         self.writer = None if engine.write_run is None else Writer(engine.bus, engine.write_run)
         super().__init__(
@@ -36,10 +37,9 @@ class Unit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        engine, port, resting = self.engine, self.control, self.resting
+        engine, port, resting, check = self.engine, self.control, self.resting, self.check
         checking = Signal()
         closing = Signal()
-        check = SpanCheck(engine.spans, address_bits=engine.bus.address_bits)
         m.submodules.check = ResetInserter(named(m, ~checking, "not_checking"))(check)
         m.submodules.engine = ResetInserter(resting)(engine)
         errors, idle = [], []
@@ -55,6 +55,9 @@ class Unit(wiring.Component):
                 idle.append(half.idle)
         m.d.comb += engine.aborted.eq(self.aborted)
         m.d.comb += [engine.job[x.name].eq(port.job[x.name]) for x in engine.registers.job]
+        for lookup in () if self.is_answered else engine.lookups:
+            chosen = gated(zip(lookup.chosen, (engine.job[name] for name in lookup.names), strict=True))
+            m.d.comb += lookup.value.eq(held(m, chosen, lookup.enable, 1, f"{lookup.label}_found"))
 
         m.d.sync += engine.start.eq(0)
         with m.If(port.start):

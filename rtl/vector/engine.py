@@ -30,6 +30,7 @@ class VectorEngine(Engine):
         self._derived: list[object] = []
         read = chunk_pattern(spec, lead=range(spec.read_bytes // spec.read_unit)).run
         super().__init__(spec.bus, spec.registers, read=read, write=chunk_pattern(spec).run)
+        self._fetcher, self._storer = Fetcher(spec, self), Storer(spec, self)
         job, entries = self.job, program.LINE_BYTES // program.ENTRY_BYTES
         lasts = [self._derive(f"last{n}", (job[f"size{n}"] - 1)[: len(job[f"size{n}"])]) for n in range(AXES)]
         longer = [self._derive(f"is_longer{n}", last.any()) for n, last in enumerate(lasts[:-1])]
@@ -62,9 +63,9 @@ class VectorEngine(Engine):
         m = Module()
         spec, job = self.spec, self.job
         m.d.sync += self._derived
-        m.submodules.fetcher = fetcher = Fetcher(spec, job)
+        m.submodules.fetcher = fetcher = self._fetcher
         m.submodules.executor = executor = Executor(spec, job)
-        m.submodules.storer = storer = Storer(spec, job)
+        m.submodules.storer = storer = self._storer
         m.submodules.stepper = stepper = Stepper(spec, job)
         wiring.connect(m, fetcher.reads, wiring.flipped(self.reads))
         wiring.connect(m, fetcher.entries, stepper.entries)

@@ -13,6 +13,7 @@ from ropewalk.dtypes.elements import any_of
 from ropewalk.rtl.arith.blocks import dequantised
 from ropewalk.rtl.arith.converters import converted
 from ropewalk.rtl.bus.signatures import reads
+from ropewalk.rtl.control.engine import Engine
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, gated, named, selected
@@ -51,9 +52,10 @@ class Fetcher(wiring.Component):
     A chunk goes to the next slot of its input's ring, once that is `released`. `filled` is how far they all are.
     """
 
-    def __init__(self, spec: VectorSpec, job: data.View) -> None:
-        self.spec, self.job = spec, job
+    def __init__(self, spec: VectorSpec, engine: Engine) -> None:
+        self.spec, self.job = spec, engine.job
         self.pattern = chunk_pattern(spec, lead=range(spec.read_bytes // spec.read_unit))
+        self.transfers = Transfers(engine, spec, self.pattern, reads=True)
         self.plan = data.StructLayout(
             {
                 "tensor": range(len(INPUTS)),
@@ -95,7 +97,7 @@ class Fetcher(wiring.Component):
         spec, job = self.spec, self.job
         passes = delay(m, Mux(delay(m, is_held(spec, job), 1, "is_held"), 1, job.body_passes), 1, "passes")
         points = chunk_odometer(m, spec, job, passes, self.start).o
-        m.submodules.transfers = transfers = Transfers(job, spec, INPUTS, self.pattern, reads=True)
+        m.submodules.transfers = transfers = self.transfers
         formats = [delay(m, format_of(job, name, spec.formats), 1, f"{name}_format") for name in INPUTS]
         repeats = [delay(m, repeats_along_row(job, name, spec.formats), 1, f"{name}_repeats") for name in INPUTS]
 

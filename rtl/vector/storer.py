@@ -9,6 +9,7 @@ from ropewalk.dtypes import BLOCK, F32, BlockType
 from ropewalk.rtl.arith.converters import converted
 from ropewalk.rtl.arith.quantizers import BlockScale, quantised
 from ropewalk.rtl.bus.signatures import writes
+from ropewalk.rtl.control.engine import Engine
 from ropewalk.rtl.memory.credit_fifo import CreditFifo
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.memory.skid import SkidBuffer
@@ -30,8 +31,9 @@ class Storer(wiring.Component):
     A block waits for its largest magnitude, from `peaks`, and takes a cycle more for its scale.
     """
 
-    def __init__(self, spec: VectorSpec, job: data.View) -> None:
-        self.spec, self.job, self.pattern = spec, job, chunk_pattern(spec)
+    def __init__(self, spec: VectorSpec, engine: Engine) -> None:
+        self.spec, self.job, self.pattern = spec, engine.job, chunk_pattern(spec)
+        self.transfers = Transfers(engine, spec, self.pattern, reads=False)
         self.blocks = [x for x in spec.written if isinstance(x, BlockType)]
         super().__init__(
             {
@@ -54,7 +56,7 @@ class Storer(wiring.Component):
         )
         m.submodules.writer = writer = TensorWriter(self.pattern, elements)
         m.submodules.chunks = chunks = Queue(self.stores.payload.shape(), depth=32)
-        m.submodules.transfers = transfers = Transfers(self.job, spec, OUTPUTS, self.pattern, reads=False)
+        m.submodules.transfers = transfers = self.transfers
         m.submodules.waiting = waiting = CreditFifo(result_layout(spec), depth=vector_timing.RESULTS)
         m.submodules.pieces = pieces = SkidBuffer(writer.i.payload.shape())
         wiring.connect(m, wiring.flipped(self.stores), chunks.i)

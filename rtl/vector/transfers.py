@@ -8,13 +8,14 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ropewalk.dtypes import BLOCK, ElementType
-from ropewalk.rtl.pipeline import gated, held, named, selected
+from ropewalk.rtl.control.engine import Engine
+from ropewalk.rtl.pipeline import held, named
 from ropewalk.rtl.systolic.odometer import Odometer
 from ropewalk.rtl.systolic.stores import Bank
 from ropewalk.rtl.tensor.descriptor import Pattern
 from ropewalk.spacetime.flows import Digit
 from ropewalk.vector import program
-from ropewalk.vector.spec import VectorSpec, type_code
+from ropewalk.vector.spec import INPUTS, OUTPUTS, VectorSpec, type_code
 from ropewalk.vector.values import AXES
 
 # The digits of a job: its outer axes, the passes over a row, and the chunks of a pass.
@@ -53,10 +54,12 @@ def request_layout(spec: VectorSpec, names: Sequence[str], formats: Sequence[Ele
 class Transfers(wiring.Component):
     """Turns each request for the next chunk of a tensor into a descriptor, three cycles later."""
 
-    def __init__(
-        self, job: data.View, spec: VectorSpec, names: Sequence[str], pattern: Pattern, *, reads: bool
-    ) -> None:
-        self.job, self.spec, self.names, self.reads = job, spec, names, reads
+    def __init__(self, engine: Engine, spec: VectorSpec, pattern: Pattern, *, reads: bool) -> None:
+        names, side = (INPUTS, "input") if reads else (OUTPUTS, "output")
+        self.spec, self.names, self.reads = spec, names, reads
+        outer = ("address", *(f"stride{n}" for n in range(PASS)))
+        self.outer = engine.lookup(f"{side}_step", [f"{name}_{x}" for name in names for x in outer])
+        self.stride = engine.lookup(f"{side}_stride", [f"{name}_stride{PASS}" for name in names])
         self.formats = spec.formats if reads else spec.written
         self.request = request_layout(spec, names, self.formats)
         ports = {"i": In(stream.Signature(self.request)), "o": Out(stream.Signature(pattern.descriptor))}
@@ -64,7 +67,7 @@ class Transfers(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec, job, advance = self.spec, self.job, self.i.ready
+        spec, advance = self.spec, self.i.ready
         m.d.comb += advance.eq(self.o.ready | ~self.o.valid)
         asked = data.View(self.request, held(m, self.i.payload.as_value(), advance, 1, "asked"))
         # One-hot: the digit that has stepped, or none at the job's start.
@@ -74,14 +77,13 @@ class Transfers(wiring.Component):
         valid.append(held(m, valid[0], advance, 1, "is_found", reset=True))
         m.d.comb += self.idle.eq(~Cat(*valid, self.o.valid).any())
 
-        def register(suffix: str) -> Value:
-            return selected(asked.tensor, [job[f"{name}_{suffix}"] for name in self.names])
-
-        outer = gated([(~level.any(), register("address")), *((level[n], register(f"stride{n}")) for n in range(PASS))])
-        outer, stride = (
-            held(m, outer, advance, 1, "outer_step"),
-            held(m, register(f"stride{PASS}"), advance, 1, "stride"),
-        )
+        tensors, steps = [asked.tensor == n for n in range(len(self.names))], Cat(~level.any(), level[:PASS])
+        m.d.comb += [
+            self.outer.chosen.eq(Cat(x & y for x in tensors for y in steps)),
+            self.stride.chosen.eq(Cat(tensors)),
+        ]
+        m.d.comb += [self.outer.enable.eq(advance), self.stride.enable.eq(advance)]
+        outer, stride = self.outer.value, self.stride.value
         found = data.View(self.request, held(m, asked.as_value(), advance, 1, "found"))
         level = held(m, level, advance, 1, "found_level")
 
