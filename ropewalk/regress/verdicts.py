@@ -22,7 +22,7 @@ _UNREACHABLE = {
     # The sequencer takes every word as it loads.
     "commands.Loader": r"<else>if \(moves\)",
     # The launcher has no tensor of its own, and leaves a unit's registers to that unit. An argument has any value.
-    "control.SpanCheck": r"^launcher\S* in span_check_unit:.*>if \((index\)|\|\(stride|total\[\d+\] & ~term\))",
+    "control.SpanCheck": r"^launcher\S* in span_check_unit:.*>if \((\|?index|shifts|adds|\|\(stride)",
     "control.Unit": r"^launcher.*<then>if \((array|rope)_\w+_bad\)|^commands.*<then>if \(argument\d_bad\)"
     r"|^launcher\S* in unit:.*(check_\w+|\|refusal_choice\)) \? <then>",
     # A piece has an element or more, so it completes a row that had all but one.
