@@ -72,7 +72,7 @@ def build_simulator(project: Project) -> Path:
 
 
 @contextmanager
-def serve_board(design: Design, port: int = 0, *, image: Array | None = None) -> Iterator[Served]:
+def serve_board(design: Design, port: int = 0, *, image: Array | bytes | None = None) -> Iterator[Served]:
     """For the length of the block, on 127.0.0.1. Port 0 takes any that is free.
 
     The DRAM starts with the bytes of `image`, which spares a long load through the simulated bridge.
@@ -87,7 +87,7 @@ def serve_board(design: Design, port: int = 0, *, image: Array | None = None) ->
         raise InputError(f"--serve: cannot listen on port {port} ({error}); give another") from None
     with listener, bench_folder() as folder:
         program, port = build_simulator(project), listener.getsockname()[1]
-        _write_banks(folder, np.zeros(0, np.uint8) if image is None else image)
+        _write_banks(folder, np.frombuffer(b"" if image is None else image, np.uint8))
         # It would print each connection on our standard output.
         litex_server.print = _log.debug
         with serving("the simulation failed", [program], folder / LOG_FILE) as simulator:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from ropewalk.base.errors import InputError, ToolError
+from ropewalk.base.errors import HardwareError, InputError, ToolError
 from ropewalk.dtypes import Array
 
 SCHEME = "litex://"
@@ -78,6 +78,14 @@ class Link:
 
     def __setitem__(self, address: int, word: int) -> None:
         self.write(address, [word])
+
+    def set(self, address: int, word: int) -> None:
+        """Writes a register until it reads back so, as Ethernet may drop a write."""
+        for _ in range(TRIES):
+            self[address] = word
+            if self[address] == word:
+                return
+        raise HardwareError(f"{self.url}: the register at {address:#x} takes no write; is another host at work?")
 
     @contextmanager
     def _exchange(self) -> Iterator[None]:

@@ -45,7 +45,9 @@ class BoardMemory:
     def checksum(self, address: int, size: int) -> int:
         """zlib's CRC-32 of whole words."""
         link, csrs, deadline = self.link, self.board.csrs, time.monotonic() + PATIENCE_SECONDS
-        link.write(csrs["host_checksum_first"], [x // self.board.word_bytes for x in (address, size)])
+        # Without the 0, a lost request could not be told from the last one, whose sum would then be taken.
+        for name, value in (("words", 0), ("first", address), ("words", size)):
+            link.set(csrs[f"host_checksum_{name}"], value // self.board.word_bytes)
         left = None
         while (now := link[csrs["host_checksum_left"]]) != 0:
             if now != left:

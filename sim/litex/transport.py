@@ -9,7 +9,7 @@ from ropewalk.hardware.board import DESCRIPTION_ADDRESS, DESCRIPTION_BYTES, FORM
 from ropewalk.hardware.bus import WORD_BITS, MemoryTiming
 from ropewalk.hardware.registers import JOB_OFFSET, flag
 from ropewalk.sim.litex.calibration import start_memory
-from ropewalk.sim.litex.link import PATIENCE_SECONDS, TRIES, Link
+from ropewalk.sim.litex.link import PATIENCE_SECONDS, Link
 from ropewalk.sim.litex.memory import BoardMemory
 
 _POLL_SECONDS = 0.002
@@ -43,14 +43,12 @@ class LitexTransport:
         return self._link[REGISTERS_ADDRESS + offset]
 
     def write_register(self, offset: int, word: int) -> None:
-        """A job's registers are read back, as Ethernet may drop a write."""
         if offset == self._offsets["control"]:
             self._awaited = self._counted = 0
-        for _ in range(TRIES):
+        if offset < JOB_OFFSET:
             self._link[REGISTERS_ADDRESS + offset] = word
-            if offset < JOB_OFFSET or self.read_register(offset) == word:
-                return
-        raise HardwareError(f"{self._link.url}: the register at {offset:#x} takes no write; is another host at work?")
+        else:
+            self._link.set(REGISTERS_ADDRESS + offset, word)
 
     def wait(self, cycles: int) -> bool:
         """The interrupt does not reach the host, so this polls. The job's own counter tells the time."""
@@ -63,7 +61,9 @@ class LitexTransport:
             if passed:
                 self._counted, deadline = self._counted + passed, time.monotonic() + PATIENCE_SECONDS
             elif time.monotonic() > deadline:
-                raise HardwareError(f"{self._link.url}: the job stands still; load the bitstream again")
+                raise HardwareError(
+                    f"{self._link.url}: the job stands still; run it again, or else reload the bitstream"
+                )
             time.sleep(_POLL_SECONDS)
         return False
 

@@ -3,6 +3,7 @@
 import itertools
 import socket
 import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from systems import passes
 import ropewalk
 from ropewalk import HardwareError, InputError, ToolError
 from ropewalk.hardware.board import DESCRIPTION_ADDRESS, REGISTERS_ADDRESS
+from ropewalk.sim.litex.transport import LitexTransport
 from ropewalk.soc.accelerator import RAM_ADDRESS
 
 pytestmark = pytest.mark.xdist_group("soc")
@@ -74,6 +76,18 @@ def test_lost_writes_are_sent_again_but_not_for_ever(design, served):
         change_writes(served, lambda address: None if in_ram(address) else address)
         with pytest.raises(HardwareError, match="do not hold what was written"):
             device.upload(np.arange(9))
+
+
+@pytest.mark.parametrize("register", ["first", "words"])
+def test_a_lost_request_for_a_checksum_does_not_pass_for_the_last_one(design, served, register):
+    with closing(LitexTransport(served.url, design)) as board:
+        zeros = np.zeros(64, np.uint8)
+        board.memory.write(8192, zeros + 9)
+        board.memory.write(4096, zeros)
+        lost = {board.board.csrs[f"host_checksum_{register}"]}
+        change_writes(served, lambda address: lost.remove(address) if address in lost else address)
+        board.memory.write(8192, zeros)
+        assert not lost and not board.memory.read(8192, 64).any()
 
 
 def test_a_job_that_does_not_end_is_stopped_and_the_next_one_runs(design, served):

@@ -91,7 +91,7 @@ class _Wires:
         wired = (chain(*cell["connections"].values()) for cell in module["cells"].values())
         cells, nets = np.array([(n, x) for n, bits in enumerate(wired) for x in set(bits) if isinstance(x, int)]).T
         pins, is_port = np.bincount(nets), np.isin(nets, list(ports))
-        kept = (pins[nets] <= _MOST_PINS) & (pins[nets] > 1) | is_port
+        kept = (pins[nets] <= _MOST_PINS) & ((pins[nets] > 1) | is_port)
         self.cells, self.nets, self.is_port = cells[kept], nets[kept], is_port[kept]
         self.ports = np.array([ports[net] for net in self.nets[self.is_port]]).reshape(-1, 2)
         is_inside = np.bincount(self.nets, ~at_edge[self.cells]) > 0

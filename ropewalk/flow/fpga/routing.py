@@ -8,6 +8,7 @@ import shutil
 import sysconfig
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
@@ -86,6 +87,8 @@ def place_and_route(netlist: Netlist, *, freq: float, seed: int, pinout: Pinout 
     family = netlist.part.family
     nextpnr = find_nextpnr(family)
     is_large = netlist.resources.luts > _LARGE
+    if is_large and not find_spec("scipy"):
+        raise ToolError(f"a design of more than {_LARGE:,} LUTs needs scipy for its floorplan; run pip install scipy")
     chip = [*netlist.part.routing, *(["--package", pinout.package, "--lpf", "pins.lpf"] if pinout else [])]
     options = [*chip, "--freq", str(freq), "--seed", str(seed), "--timing-allow-fail"]
     options += [*(_LARGE_PLACER if is_large else _PLACER), *(["--textcfg", ROUTED] if pinout else [])]

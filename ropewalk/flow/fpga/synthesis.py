@@ -34,7 +34,7 @@ class Synthesis:
         part = self.netlist.part
         rows = list(zip(RESOURCE_NAMES, self.netlist.resources, part.capacity, strict=True))
         if self.no_room:
-            rows += [(f"{kind} cells, packed with the wrapper", used, most) for kind, used, most in self.no_room.short]
+            rows += [(f"{kind} cells, once packed", used, most) for kind, used, most in self.no_room.short]
         short = [f"{used:,} {name}, and the part has {most:,}" for name, used, most in rows if used > most]
         return f"{self.netlist.top} does not fit {part.name}: it needs {'; '.join(short)}" if short else None
 

@@ -63,7 +63,7 @@ def test_place_and_route_names_the_critical_path(cli):
 @pytest.mark.parametrize(
     ("used", "cause"),
     [
-        (1403, "does not fit iCE40HX1K: it needs 1,403 ICESTORM_LC cells, packed with the wrapper, and the part has"),
+        (1403, "does not fit iCE40HX1K: it needs 1,403 ICESTORM_LC cells, once packed, and the part has"),
         (1280, "nextpnr failed (Unable to place cell)"),
     ],
 )
