@@ -7,7 +7,7 @@ kernel:
 spacetime:
   space: {t: 2}
   simd: {d: 32}
-  tile: {t: 8, o: 8, d: 1536}       # whole rows, so that the weights are one stream and X is read once
+  tile: {t: 16, o: 8, d: 1536}      # whole rows, so that the weights are one stream and X is read once
   order: [t, o, d]
 rope:
   dtype: f32
