@@ -6,7 +6,6 @@ import pytest
 import ropewalk
 from ropewalk.flow.fpga.floorplan import choose_sites
 
-
 # One chain runs from a pin on the left to one on the right, with a block after each ten LUTs.
 KINDS = (["LUT4"] * 10 + ["DP16KD"]) * 8 + ["LUT4"] * 10
 CHAIN = {f"{kind}{n}": {"type": kind, "connections": {"A": [n + 2], "Z": [n + 3]}} for n, kind in enumerate(KINDS)}
