@@ -122,10 +122,9 @@ class _Job:
         elif name in INPUTS:
             groups = spec.read_bytes // (2 * spec.lanes * element.cell_bytes)
             converter = -(-cells * element.cell_bytes // spec.read_bytes) * groups if stride else 1
-            converter = max(converter, parts)
         else:
             converter = max(-(-count // spec.lanes), runs)
-        return _Transfer(words, max(limits), converter)
+        return _Transfer(words, max(limits), max(converter, parts * (name in INPUTS and not element.is_packed)))
 
     def _fetch(self, count: int) -> tuple[float, float]:
         """When a chunk's first beat and its last can issue."""

@@ -65,10 +65,12 @@ def choose_sites(module: Module, sites: Mapping[str, Array], pins: Mapping[int, 
     blocks = {kind: np.flatnonzero(kinds == kind) for kind in sites}
     wires = _Wires(module, pins, at_edge=~np.isin(kinds, [*_AREAS, *sites]))
     # The sites leave about the same margin on each side.
-    size = sum(end(np.concatenate([*sites.values()]), axis=0) for end in (np.min, np.max)) + 3
+    all_sites = np.concatenate([*sites.values()])
+    size = all_sites.min(axis=0) + all_sites.max(axis=0) + 3
     place = (size / 2 + np.random.default_rng(seed).normal(size=(len(names), 2))).astype(np.float32)
     speed, chosen = np.zeros_like(place), {}
-    schedule = np.geomspace(*zip(_PRESSURE, _SLACK, _SPRING, strict=True), _STEPS).tolist()
+    first, last = zip(_PRESSURE, _SLACK, _SPRING, strict=True)
+    schedule = np.geomspace(first, last, _STEPS).tolist()
     for step, (pressure, slack, spring) in enumerate(schedule):
         ahead = np.clip(place + _MOMENTUM * speed, 0, size - 1, dtype=np.float32)
         force = wires.pull(ahead, slack) + pressure * area[:, None] * _push(ahead, area, size)
