@@ -6,6 +6,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.control.engine import Engine, whole_layout
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.pipeline import delay, gated, held, named
 
 
@@ -53,7 +54,7 @@ class Staging(wiring.Component):
         A RAM has no reset, so a register that has not been written is read as 0.
         """
         names, bits = [x.name for x in self.registers], (len(selected) - 1).bit_length()
-        attrs = {"no_rw_check": 1, "ram_style": "block"}
+        attrs = ram_attributes(is_block_ram=True)
         m.submodules.copy = copy = Memory(shape=len(self.value), depth=2 << bits, init=[], attrs=attrs)
         next_written, next_places = (Signal(len(selected), name=x) for x in ("next_written", "next_places"))
         written, places = (

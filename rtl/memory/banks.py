@@ -8,6 +8,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.memory.window import rotated
 from ropewalk.rtl.pipeline import delay, held, one_of
 from ropewalk.spacetime.tiles.tiling import BLOCK_RAM_ROWS
@@ -52,7 +53,7 @@ class Banks(wiring.Component):
         write_rows = self._rows(self.writes, self.write_address, "write")
         read_rows = self._rows(self.reads, self.read_address, "read")
 
-        attrs = {"no_rw_check": 1} | ({"ram_style": "block"} if self.rows >= BLOCK_RAM_ROWS else {})
+        attrs = ram_attributes(is_block_ram=self.rows >= BLOCK_RAM_ROWS)
         found = []
         for n in range(self.banks):
             m.submodules[f"bank{n}"] = bank = Memory(shape=self.bits, depth=self.rows, init=[], attrs=attrs)

@@ -7,6 +7,8 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from ropewalk.rtl.memory.attributes import ram_attributes
+
 
 class Queue(wiring.Component):
     """`depth` words of RAM, a power of two, and its output register. A word can leave two cycles after it entered.
@@ -16,8 +18,7 @@ class Queue(wiring.Component):
 
     def __init__(self, shape: ShapeLike, *, depth: int, never_full: bool = False, is_block_ram: bool = False) -> None:
         self.width, self.depth, self.never_full = Shape.cast(shape).width, depth, never_full
-        # A word that is read as it is written is never used. Not told so, synthesis builds a bypass as wide as it.
-        self.attributes = {"no_rw_check": 1} | ({"ram_style": "block"} if is_block_ram else {})
+        self.attributes = ram_attributes(is_block_ram=is_block_ram)
         ports = {"i": In(stream.Signature(shape, always_ready=never_full)), "o": Out(stream.Signature(shape))}
         super().__init__(ports | {"idle": Out(1)})
 

@@ -6,10 +6,9 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.hardware.bus import WORD_BITS, Bus
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.memory.queue import Queue
 from ropewalk.rtl.pipeline import held
-
-_BLOCK_RAM = {"no_rw_check": 1, "ram_style": "block"}
 
 
 class WordCache(wiring.Component):
@@ -38,7 +37,9 @@ class WordCache(wiring.Component):
         lookup = data.StructLayout({"offset": bus.offset_bits, "line": range(self.lines), "miss": 1})
         line, tag = address[bus.offset_bits : lookup.size - 1], address[lookup.size - 1 :]
         m.submodules.tags = tags = Memory(shape=len(tag), depth=self.lines, init=[])
-        m.submodules.lines = lines = Memory(shape=bus.width, depth=self.lines, init=[], attrs=_BLOCK_RAM)
+        m.submodules.lines = lines = Memory(
+            shape=bus.width, depth=self.lines, init=[], attrs=ram_attributes(is_block_ram=True)
+        )
         m.submodules.pending = pending = Queue(lookup, depth=self.ahead)
         m.submodules.fills = fills = Queue(bus.width, depth=self.ahead, never_full=True, is_block_ram=True)
 

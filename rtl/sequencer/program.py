@@ -5,6 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.pipeline import delay, named
 
 # The outputs answer an address a cycle later, and keep their values while `enable` is low.
@@ -32,7 +33,7 @@ class ProgramMemory(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         # A word that is fetched while it is rewritten is unspecified, so synthesis need not order the two.
-        m.submodules.words = words = Memory(shape=32, depth=self.depth, init=[], attrs={"no_rw_check": 1})
+        m.submodules.words = words = Memory(shape=32, depth=self.depth, init=[], attrs=ram_attributes())
         write = words.write_port()
         fetch, peek = words.read_port(), words.read_port(transparent_for=[write])
         filled = Signal(range(self.depth + 1))

@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.pipeline import delay, held
 
 
@@ -17,7 +18,7 @@ class Bank(wiring.Component):
 
     def __init__(self, width: int, depth: int, *, registered: bool, is_block_ram: bool = False) -> None:
         self.width, self.depth, self.registered = width, depth, registered
-        self.attributes = {"no_rw_check": 1, "ram_style": "block"} if is_block_ram else {}
+        self.attributes = ram_attributes(is_block_ram=True) if is_block_ram else {}
         address = In(range(depth))
         super().__init__(
             {

@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ropewalk.dtypes import F32
+from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, named, selected
 from ropewalk.rtl.vector.fetcher import SLOT_BITS, is_held
@@ -60,7 +61,7 @@ class Stepper(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         spec, job = self.spec, self.job
-        m.submodules.instructions = memory = Memory(shape=ENTRY.size, depth=_ENTRIES, init=[], attrs={"no_rw_check": 1})
+        m.submodules.instructions = memory = Memory(shape=ENTRY.size, depth=_ENTRIES, init=[], attrs=ram_attributes())
         m.submodules.next_steps = steps = SkidBuffer(step_layout(spec))
         wiring.connect(m, steps.o, wiring.flipped(self.steps))
         points = chunk_odometer(m, spec, job, job.body_passes, self.start).o
