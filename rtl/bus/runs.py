@@ -67,13 +67,14 @@ class Slots(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         bus, run, slot = self.bus, self.i.payload, self.o.payload
-        last_byte = _last_byte(bus, run)
+        # A word less in the same sum: the run comes from a block RAM, too late for two adders in a row.
+        before_last = run.address[: bus.offset_bits] + run.length - (1 + bus.bytes)
         tag = Signal.like(run.tag, name="tag", reset_less=True)
         offset, end = (Signal(bus.offset_bits, name=name, reset_less=True) for name in ("offset", "end_offset"))
         beat = Signal(range(bus.burst_beats), reset_less=True)
         first = Signal(reset_less=True)
         # Ends at -1, so that `last` is a register's bit.
-        left = Signal(signed(len(last_byte[bus.offset_bits :]) + 1), reset_less=True)
+        left = Signal(signed(len(_last_byte(bus, run)[bus.offset_bits :]) + 1), reset_less=True)
 
         m.d.comb += self.i.ready.eq(~self.o.valid | (self.o.ready & slot.last))
         with m.If(self.i.ready):
@@ -81,9 +82,8 @@ class Slots(wiring.Component):
                 self.o.valid.eq(self.i.valid),
                 Value.cast(tag).eq(run.tag),
                 Cat(offset, beat).eq(run.address),
-                end.eq(last_byte),
+                Cat(end, left).eq(before_last),
                 first.eq(1),
-                left.eq(last_byte[bus.offset_bits :] - 1),
             ]
         with m.Elif(self.o.ready):
             m.d.sync += [beat.eq(beat + 1), first.eq(0), left.eq(left - 1)]
