@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 GENERATE = $(BIN)/ropewalk generate build/smol --prompt "The capital of France is" --tokens $(TOKENS)
 
-.PHONY: sim test regress exhaustive verilog synth bench demo llm lint clean
+.PHONY: sim test regress exhaustive verilog synth bench demo llm vision lint clean
 
 sim: .venv/.has-base
 	@for config in $(CONFIG); do \
@@ -38,7 +38,7 @@ synth: .venv/.has-base
 	  $(BIN)/ropewalk synth "$$config" --target $(TARGET) $(if $(PART),--part $(PART)) $(if $(filter-out 0,$(PNR)),--pnr) || exit; \
 	done
 
-bench: .venv/.has-demo .venv/.has-board build/scalesim/.installed
+bench: .venv/.has-demo .venv/.has-board .venv/.has-vision build/scalesim/.installed
 	$(BIN)/python bench/cycles.py
 	$(BIN)/python bench/model_error.py
 	$(BIN)/python bench/program.py
@@ -55,6 +55,7 @@ bench: .venv/.has-demo .venv/.has-board build/scalesim/.installed
 	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
 	$(BIN)/python bench/vector.py
 	$(BIN)/python bench/language_model.py
+	$(BIN)/python bench/vision.py
 	$(BIN)/python bench/board.py
 
 demo: .venv/.has-demo
@@ -66,6 +67,9 @@ llm: .venv/.has-base
 	$(GENERATE) --on model > build/smol.txt
 	$(GENERATE) --on rtl | tee build/smol.rtl.txt
 	cmp build/smol.txt build/smol.rtl.txt
+
+vision: .venv/.has-vision
+	$(BIN)/python examples/classify.py $(if $(PICTURE),"$(PICTURE)")
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -28,9 +28,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(("name", "listed"), cases, ids=[f"{name}-{x['preset']}" for name, x in cases])
 
 
-# `compiler/` runs `chat`, and `system/` a smaller `system`.
+# `compiler/` runs `chat`, and `system/` a smaller `system`. `compiler/` has a smaller `vision` too.
 @pytest.mark.parametrize(
-    "name", [pytest.param(x, marks=[pytest.mark.regress] * (x in ("chat", "system"))) for x in shipped_configs()]
+    "name",
+    [pytest.param(x, marks=[pytest.mark.regress] * (x in ("chat", "system", "vision"))) for x in shipped_configs()],
 )
 def test_shipped_config_is_commented_lints_and_passes(name, tmp_path):
     assert shipped_configs()[name].read_text().startswith("# ")

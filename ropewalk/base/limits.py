@@ -49,6 +49,10 @@ MODEL_CONFIG_BYTES = 16 << 20
 # Any other text file of a model to compile; the tokens that it may attend to.
 TOKENIZER_BYTES = 128 << 20
 CONTEXT = 1 << 16
+# An ONNX file without its external data, which is all that protobuf can hold; its nodes; what is kept of a name.
+ONNX_BYTES = 2 << 30
+ONNX_NODES = 100_000
+ONNX_NAME = 200
 # Blocks of a model, and rows of a topology.
 WORKLOAD_LAYERS = 1000
 TOPOLOGY_LAYERS = 10_000
@@ -86,6 +90,8 @@ BANKS = 256
 BUS_WIDTHS = (32, 64, 128, 256, 512)
 # Combinations of the values in `kernel.strides`.
 VARIANTS = 16
+# Of `spacetime.tile_shapes`.
+TILE_SHAPES = 7
 # Of `kernel.output.shift`.
 SHIFT = 63
 FACTOR_BITS = 32

@@ -10,7 +10,7 @@ import typer
 import ropewalk
 from ropewalk.base.errors import InputError, located
 from ropewalk.base.files import check_writable, same_file, write_files
-from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, finish, memory_timing
+from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, Shapes, finish, input_shapes, memory_timing
 
 if TYPE_CHECKING:
     from ropewalk.compiler.profiling import Profile
@@ -24,22 +24,26 @@ _BOARD_MHZ = 75.0
 
 
 def compile_(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hugging Face folder or name, or a .gguf file.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hugging Face folder or name, a .gguf or an .onnx.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")],
-    config: Annotated[str, typer.Option("--for", metavar="CONFIG", help="The hardware.")] = "chat",
+    config: Annotated[
+        str | None, typer.Option("--for", metavar="CONFIG", help="Default: vision if it has convolutions, else chat.")
+    ] = None,
     weights: Annotated[str, typer.Option(metavar="TYPE", help="For matrices that do not come in blocks.")] = "q8_0",
     context: Annotated[int | None, typer.Option(help="The most tokens. Default: the model's, up to 2,048.")] = None,
     layers: Annotated[int | None, typer.Option(help="Keep only the first so many.")] = None,
+    shapes: Shapes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compile a language model into a program and a memory image."""
+    """Compile a language model or an ONNX network into a program and a memory image."""
     options: dict[str, Any] = {"design": config, "weights": weights, "context": context, "layers": layers}
-    compiled = ropewalk.compile_model(model, output, **options, progress=True)
+    compiled = ropewalk.compile_model(model, output, **options, shapes=input_shapes(shapes), progress=True)
     manifest, words = compiled.manifest, len(compiled.words)
-    result = manifest.model_dump(include={"weight_bytes", "memory_bytes"}) | {"context": manifest.language.context}
+    context = manifest.language.context if manifest.language else None
+    result = manifest.model_dump(include={"weight_bytes", "memory_bytes"}) | {"context": context}
     text = (
         f"wrote {output} for {compiled.design.name}: {manifest.weight_bytes:,} bytes of weights, "
-        f"{manifest.memory_bytes:,} bytes of memory for {manifest.language.context:,} tokens, "
+        f"{manifest.memory_bytes:,} bytes of memory{f' for {context:,} tokens' if context else ''}, "
         f"and {words:,} words of program"
     )
     finish(result | {"folder": str(output), "program_words": words}, text, as_json=as_json)
@@ -47,15 +51,15 @@ def compile_(
 
 def infer(
     folder: Folder,
-    input_file: Annotated[Path, typer.Option("--input", help=".npz or .safetensors, with input_ids.")],
-    output: Annotated[Path, typer.Option(help="The same kinds of file, for the logits.")],
+    input_file: Annotated[Path, typer.Option("--input", help=".npz or .safetensors: the inputs, or input_ids.")],
+    output: Annotated[Path, typer.Option(help="The same kinds of file, for the outputs or the logits.")],
     on: Where = "rtl",
     memory_latency: Latency = None,
     memory_bandwidth: Bandwidth = None,
     memory_bursts: Bursts = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a compiled model on a file's tokens, and save the logits after each."""
+    """Run one pass of a compiled model on a file's tensors, and save its outputs."""
     from ropewalk.dtypes.tensor_files import check_destination
 
     check_destination(output)
@@ -63,15 +67,15 @@ def infer(
         raise InputError(f"{output}: is the input; give --output another name")
     timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
     with ropewalk.Runtime(folder, on=on, timing=timing, progress=True) as runtime:
-        ids = ropewalk.load_tensors(input_file, ["input_ids"]).get("input_ids")
+        manifest = runtime.model.manifest
+        inputs = ropewalk.load_tensors(input_file, ["input_ids"] if manifest.language else list(manifest.inputs))
         with located(input_file):
-            if ids is None or ids.shape[:-1] not in ((), (1,)) or not ids.ndim:
-                raise InputError("expected a tensor named input_ids, of shape [tokens] or [1, tokens]")
-            tokens = runtime.checked(ids.ravel())
-        logits = runtime.infer(tokens).reshape(*ids.shape, -1)
-    ropewalk.save_tensors({output: {"logits": logits}})
+            runtime.check(inputs)
+        outputs = runtime.run(inputs)
+    ropewalk.save_tensors({output: outputs})
+    made = ", ".join(f"{_printable(name, 'utf-8')} {list(x.shape)}" for name, x in outputs.items())
     spent = f" in {runtime.cycles:,} cycles" if runtime.cycles else ""
-    finish({"cycles": runtime.cycles}, f"wrote {output}: logits for {len(tokens):,} tokens{spent}", as_json=as_json)
+    finish({"cycles": runtime.cycles}, f"wrote {output}: {made}{spent}", as_json=as_json)
 
 
 def generate(
@@ -155,16 +159,16 @@ def _table(found: "Profile", mhz: float) -> str:
     from ropewalk.compiler.loops import pattern
     from ropewalk.compiler.profiling import OperationProfile
 
-    groups: dict[str, list[OperationProfile]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[OperationProfile]] = defaultdict(list)
     for operation in found.operations:
-        groups[pattern(operation.name)].append(operation)
-    row = "{name:{width}}  {unit:8}{cycles:>13}{utilization:>13}{bytes_read:>13}{bytes_written:>15}  {bottleneck}"
+        groups[pattern(operation.name), operation.unit].append(operation)
+    row = "{name:{width}}  {unit:10}{cycles:>13}{utilization:>13}{bytes_read:>13}{bytes_written:>15}  {bottleneck}"
     titles = {"name": "operation", "unit": "unit", "cycles": "cycles", "utilization": "utilisation"}
     rows = [titles | {"bytes_read": "bytes read", "bytes_written": "bytes written", "bottleneck": "bottleneck"}]
-    for name, group in groups.items():
+    for (name, _), group in groups.items():
         report = OperationProfile(name, group[0].unit, group[0].lanes, [job for x in group for job in x.jobs]).report
         rows.append({key: format(x, {int: ",", float: ".1%"}.get(type(x), "")) for key, x in report.items()})
-    return "\n".join(row.format(**x, width=max(map(len, groups))) for x in rows) + (
+    return "\n".join(row.format(**x, width=max(len(x["name"]) for x in rows)) for x in rows) + (
         f"\n\n{found.cycles:,} cycles, or {found.cycles / mhz / 1000:,.3f} ms at {mhz:g} MHz; "
         f"the cycle models predict {found.predicted_cycles:,}\n"
         f"{found.utilization:.1%} of {found.macs} multipliers busy; "

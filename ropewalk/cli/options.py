@@ -1,12 +1,14 @@
 """What the commands have in common."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ropewalk.base.errors import InputError
 from ropewalk.hardware.bus import MemoryTiming
 
 ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or the name of a shipped config.")]
@@ -16,6 +18,9 @@ Overrides = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object on stdout; all else on stderr.")]
 InputFile = Annotated[Path | None, typer.Option("--input", help=".npz or .safetensors. Default: seeded data.")]
+Shapes = Annotated[
+    list[str] | None, typer.Option("--shape", metavar="NAME=1x16", help="Fix the sizes of an ONNX input.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the data and the stalls.")]
 Latency = Annotated[
     int | None, typer.Option(help=f"Cycles from an address to its data. Default: {MemoryTiming.latency}.")
@@ -37,3 +42,14 @@ def finish(result: dict[str, Any], text: str, *, as_json: bool) -> None:
     print(text, file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print(json.dumps(result))
+
+
+def input_shapes(given: list[str] | None) -> dict[str, tuple[int, ...]]:
+    """From `--shape`."""
+    shapes = {}
+    for text in given or ():
+        name, _, sizes = text.rpartition("=")
+        if not name or not re.fullmatch(r"[0-9]{1,9}([xX, ]+[0-9]{1,9})*", sizes := sizes.strip("[]() ")):
+            raise InputError(f'--shape is "{text}"; give a name and its sizes, as in input_ids=1x16')
+        shapes[name.strip()] = tuple(map(int, re.findall("[0-9]+", sizes)))
+    return shapes

@@ -15,7 +15,7 @@ from ropewalk.base.errors import InputError, located
 from ropewalk.base.files import read_file, write_files
 from ropewalk.design import load_design
 from ropewalk.design.programmed import ProgrammedSystem
-from ropewalk.dtypes import Array
+from ropewalk.dtypes import Array, element_type
 from ropewalk.graph.sizes import parse
 from ropewalk.importers.language.text import Text
 from ropewalk.system.steps import Step
@@ -64,8 +64,24 @@ class Language(_Record):
     special_tokens: dict[str, str]
 
 
+class Port(_Record):
+    """An input or an output of an ONNX network. Its `region` holds it in f32, with the axes in this `order`.
+
+    Each of an input's `lookups` names a table, and the region for the rows of it that the input picks.
+    """
+
+    dtype: str
+    shape: list[int]
+    order: list[int]
+    region: str | None
+    lookups: list[list[str]]
+
+
 class Manifest(_Record):
-    """Addresses count from the start of the model's memory. The weights' file lies at `weights_address`."""
+    """Addresses count from the start of the model's memory. The weights' file lies at `weights_address`.
+
+    A language model has `language`, and an ONNX network its `inputs` and `outputs`.
+    """
 
     format: Literal[1] = _FORMAT
     model: str
@@ -77,7 +93,9 @@ class Manifest(_Record):
     regions: dict[str, Region]
     fills: list[Fill]
     made: list[Made]
-    language: Language
+    language: Language | None = None
+    inputs: dict[str, Port] = {}
+    outputs: dict[str, Port] = {}
 
 
 class CompiledModel:
@@ -95,6 +113,20 @@ class CompiledModel:
     @cached_property
     def weights(self) -> Array:
         return np.memmap(self.folder / WEIGHTS, np.uint8, "r")
+
+    def rows(self, table: str) -> Array:
+        """The bytes of each row of a region among the weights."""
+        region = self.manifest.regions[table]
+        element = element_type(region.type)
+        count, width = element.stored_shape(region.shape)
+        data = self.weights[region.address - self.manifest.weights_address :]
+        return data[: count * width * element.storage.itemsize].reshape(count, -1)
+
+    @property
+    def language(self) -> Language:
+        if not self.manifest.language:
+            raise InputError(f"{self.folder}: is an ONNX network, which has no tokens; run it with infer")
+        return self.manifest.language
 
     @cached_property
     def words(self) -> list[int]:
@@ -115,9 +147,9 @@ class CompiledModel:
     @cached_property
     def text(self) -> Text | None:
         """None if the model came without a tokenizer."""
-        language = self.manifest.language
         if TOKENIZER not in self._files:
             return None
+        language = self.language
         return Text((self.folder / TOKENIZER).read_text("utf-8"), language.chat_template, language.special_tokens)
 
 

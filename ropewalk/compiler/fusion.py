@@ -5,12 +5,9 @@ from collections import Counter
 from math import prod
 
 from ropewalk.base import limits
-from ropewalk.graph.operations import Compute, ModelGraph
+from ropewalk.graph.operations import OF_ROWS, Compute, ModelGraph
 from ropewalk.graph.sizes import most
 from ropewalk.graph.tensors import View
-
-# These see a whole row, or where they are in it.
-_OF_ROWS = {"sum", "mean", "max", "min", "argmax", "index"}
 
 
 def fuse(graph: ModelGraph) -> None:
@@ -36,9 +33,9 @@ def _joined(first: Compute, second: Compute) -> Compute | None:
     keeps_rows = view.moves[-1] == (len(result.shape) - 1, 1) and view.shape[-1] == result.shape[-1]
     overwrites = {x.tensor for x in second.outputs.values()} & {x.tensor for x in first.inputs.values()}
     repeats = prod(map(most, second.shape)) > prod(map(most, view.shape))
-    if not name or overwrites or repeats or _calls(second) & _OF_ROWS or "index" in _calls(first):
+    if not name or overwrites or repeats or second.calls & OF_ROWS or "index" in first.calls:
         return None
-    if _calls(first) & _OF_ROWS and not keeps_rows:
+    if first.calls & OF_ROWS and not keeps_rows:
         return None
     tree, prefix = ast.parse(first.body), f"{name}_"
     functions = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
@@ -56,7 +53,3 @@ def _joined(first: Compute, second: Compute) -> Compute | None:
     if len(inputs) > limits.VECTOR_INPUTS or operations > limits.VECTOR_OPERATIONS:
         return None
     return Compute(first.name, inputs, second.outputs, body)
-
-
-def _calls(operation: Compute) -> set[str]:
-    return {ast.unparse(x.func) for x in ast.walk(ast.parse(operation.body)) if isinstance(x, ast.Call)}

@@ -10,10 +10,18 @@ import numpy as np
 from ropewalk.graph.sizes import Formula, Size, call, terms, variable
 from ropewalk.system.steps import Loop, Step
 
+# A bend in a formula takes about as many words as setting this many registers. Many make a loop the longer program.
+_BEND_WORDS = 14
+
 
 def pattern(name: str) -> str:
     """What the names of a thing in different layers have in common."""
     return re.sub(r"\b[0-9]+\b", "*", name)
+
+
+def family(name: str) -> str:
+    """Less than that, as some exporters number a model's nodes from one end to the other."""
+    return re.sub("[0-9_]", "", name)
 
 
 def roll(steps: Sequence[Step], depth: int = 0) -> list[Step | Loop]:
@@ -23,13 +31,20 @@ def roll(steps: Sequence[Step], depth: int = 0) -> list[Step | Loop]:
         return list(steps)
     counter, stop = f"n{depth}", start + period * count
     body = [_merged(steps[start + n : stop : period], variable(counter)) for n in range(period)]
-    return [*roll(steps[:start], depth), Loop(counter, count, roll(body, depth + 1)), *roll(steps[stop:], depth)]
+    bends = sum(str(x).count(f"max({counter}") for step in body for x in step.settings.values())
+    if _BEND_WORDS * bends > (count - 1) * sum(len(step.settings) for step in body):
+        middle = [x for first in range(start, stop, period) for x in roll(steps[first : first + period], depth)]
+    else:
+        middle = [Loop(counter, count, roll(body, depth + 1))]
+    return [*roll(steps[:start], depth), *middle, *roll(steps[stop:], depth)]
 
 
 def _best_repeat(steps: Sequence[Step]) -> tuple[int, int, int]:
-    """Steps are alike if their names have one pattern, and their registers differ only by constants."""
+    """Steps are alike if they have one shape and family of names, and their registers differ only by constants."""
     kinds: dict[object, int] = {}
-    keys = ((x.unit, pattern(x.name), x.when, *((name, terms(y)) for name, y in _sizes(x).items())) for x in steps)
+    keys = (
+        (x.unit, family(x.name), x.when, x.shape, *((name, terms(y)) for name, y in _sizes(x).items())) for x in steps
+    )
     numbers, best = np.array([kinds.setdefault(key, len(kinds)) for key in keys]), (0, 1, 1)
     for period in range(1, len(steps) // 2 + 1):
         edges = np.flatnonzero(np.diff(numbers[period:] == numbers[:-period], prepend=False, append=False))

@@ -7,6 +7,7 @@ from functools import partial
 from ropewalk.base.errors import InputError, LimitError, located
 from ropewalk.compiler.caches import scale_positions
 from ropewalk.compiler.fusion import fuse
+from ropewalk.compiler.layouts import remove_copies
 from ropewalk.compiler.loops import roll
 from ropewalk.compiler.matching import choose_types, convert
 from ropewalk.compiler.ordering import Timed, order
@@ -35,9 +36,10 @@ class Lowered:
 
 
 def lower(graph: ModelGraph, design: ProgrammedSystem, tables: Iterable[Tensor] = ()) -> Lowered:
-    """`tables` are constants that only the host reads. The graph is used up."""
+    """`tables` are tensors that the host uses, whether or not an operation does. The graph is used up."""
     units = design.units
     scale_positions(graph, units)
+    remove_copies(graph)
     fuse(graph)
     choose_types(graph, units)
     convert(graph, units)
@@ -58,7 +60,7 @@ def lower(graph: ModelGraph, design: ProgrammedSystem, tables: Iterable[Tensor] 
         when = _all_positive(size for view in views.values() for size in view.shape)
         with located(operation.name):
             for settings in units[timed.unit].lower(operation, views, partial(constant, timed.unit)):
-                yield Step(timed.unit, settings, reads, writes, operation.name, when)
+                yield Step(timed.unit, settings, reads, writes, operation.name, when, operation.shape)
 
     steps = [step for timed in schedule for step in steps_of(timed)]
     _check_room(design, end + WORD_BYTES * design.spec.instructions)
@@ -82,7 +84,7 @@ def _check_room(design: ProgrammedSystem, size: int) -> None:
     if PAGE_BYTES + size > 1 << bits:
         raise LimitError(
             f"the model needs {size:,} bytes, past the address space of {1 << bits:,} that {bits} bits reach; "
-            "give a shorter --context, --weights q4_0 or fewer --layers"
+            "give a shorter --context, --weights q4_0, fewer --layers or a smaller --shape"
         )
 
 

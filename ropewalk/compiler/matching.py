@@ -8,13 +8,12 @@ from typing import NamedTuple
 from ropewalk.base.errors import InputError
 from ropewalk.design.unit import Unit
 from ropewalk.dtypes import ElementType
-from ropewalk.graph.operations import Compute, ModelGraph, Operation
+from ropewalk.graph.operations import Compute, Contraction, ModelGraph, Operation
 from ropewalk.graph.tensors import Tensor, View
 
-_NEEDS = {
-    "Compute": "a vector unit",
-    "Contraction": "an array for a plain product of two floats, such as Y[t, o] += X[t, d] * W[o, d]",
-    "Rotation": "a rope unit",
+_ARRAYS = {
+    False: "an array for a plain product of two floats, such as Y[t, o] += X[t, d] * W[o, d] in the config chat",
+    True: "an array for int8 with zero points, a bias and a scale, and no ReLU, such as those of the config vision",
 }
 
 
@@ -24,11 +23,13 @@ class Match(NamedTuple):
 
 
 def match(operation: Operation, units: Mapping[str, Unit]) -> Match:
-    """The first unit that can do it, or better, that takes its tensors in the types that they have."""
+    """The quickest unit that can do it, or better, that takes its tensors in the types that they have."""
     found = [Match(name, types) for name, unit in units.items() if (types := unit.operand_types(operation))]
     if not found:
-        raise InputError(f"{operation.name} needs {_NEEDS[type(operation).__name__]}, and this config has none")
-    return min(found, key=lambda x: len(_misfits(operation, x)))
+        plain = "a vector unit" if isinstance(operation, Compute) else "a rope unit"
+        needs = _ARRAYS[operation.is_quantised] if isinstance(operation, Contraction) else plain
+        raise InputError(f"{operation.name} needs {needs}, and this config has none")
+    return min(found, key=lambda x: (len(_misfits(operation, x)), len(found) > 1 and units[x.unit].effort(operation)))
 
 
 def checked_match(operation: Operation, units: Mapping[str, Unit]) -> Match:
@@ -43,7 +44,8 @@ def checked_match(operation: Operation, units: Mapping[str, Unit]) -> Match:
 
 
 def _misfits(operation: Operation, found: Match) -> dict[str, View]:
-    return {name: view for name, view in operation.views.items() if view.type and view.type not in found.types[name]}
+    views = operation.views.items()
+    return {name: x for name, x in views if x.type and not (x.type in found.types[name] and x.keeps_cells(x.type))}
 
 
 def choose_types(graph: ModelGraph, units: Mapping[str, Unit]) -> None:
@@ -58,7 +60,8 @@ def choose_types(graph: ModelGraph, units: Mapping[str, Unit]) -> None:
             # It could read blocks, but would lose precision for no reason.
             is_exact = isinstance(operation, Compute) and name in operation.inputs
             fitting = (x for x in types[name] if view.keeps_cells(x) and not (is_exact and x.is_packed))
-            choices[view.tensor].append(list(fitting) or list(types[name]))
+            # A view that no type suits is read through a copy.
+            choices[view.tensor].append(list(fitting) or ([] if choices[view.tensor] else list(types[name])))
     for tensor, (first, *others) in choices.items():
         tensor.type = tensor.type or next((x for x in first if all(x in each for each in others)), first[0])
 

@@ -1,6 +1,7 @@
 """Where a pass on the RTL spends its cycles."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +10,11 @@ import numpy as np
 
 from ropewalk.base.errors import InputError, LimitError
 from ropewalk.compiler.folder import CompiledModel
-from ropewalk.compiler.machines import OnDevice, steps_run
+from ropewalk.compiler.machines import Arguments, OnDevice, steps_run
+from ropewalk.compiler.ports import seeded_inputs
 from ropewalk.compiler.runtime import Runtime
 from ropewalk.hardware.bus import MemoryTiming, Traffic
+from ropewalk.sim.transport import Completion
 
 
 class _Job(NamedTuple):
@@ -91,29 +94,21 @@ def profile_model(
     seed: int = 0,
     progress: bool = False,
 ) -> Profile:
-    """Of so many seeded `tokens` after `position` others, with logits for the last alone.
+    """A pass on seeded data: of a language model, so many `tokens` after `position` others, with the last one's logits.
 
     The cache holds zeros for the earlier ones, as no job's cycles depend on its values.
     """
-    with Runtime(model, timing=timing) as runtime:
-        design, manifest = runtime.model.design, runtime.model.manifest
-        if position < 0 or tokens < 1:
-            raise InputError("give a --position from 0 up, and 1 or more --tokens")
-        if position + tokens > manifest.language.context:
-            raise LimitError(
-                f"position {position + tokens - 1:,} is past the context of {manifest.language.context:,} tokens; "
-                "give a lower one, or compile with a longer --context"
-            )
-        ids = np.random.default_rng(seed).integers(manifest.regions["embeddings"].shape[0], size=tokens).tolist()
-        profile, found = Profile(design.macs), dict[str, OperationProfile]()
-        for arguments, end in runtime.feed(ids, position, progress=progress):
+    with Runtime(model, timing=timing, progress=progress) as runtime:
+        design = runtime.model.design
+        profile, found = Profile(design.macs), dict[tuple[str, str], OperationProfile]()
+        for arguments, end in _passes(runtime, position, tokens, np.random.default_rng(seed)):
             machine = runtime.machine
             assert end and isinstance(machine, OnDevice)
             spans = {unit: iter(jobs) for unit, jobs in machine.device.activity().items()}
             for step, (traffic, work) in zip(steps_run(runtime.model, arguments), machine.emulator.jobs, strict=True):
                 span, new = next(spans[step.unit]), OperationProfile(step.name, step.unit, design.units[step.unit].macs)
                 cycles = range(profile.cycles + span.start, profile.cycles + span.stop)
-                found.setdefault(step.name, new).jobs.append(_Job(cycles, work, traffic))
+                found.setdefault((step.name, step.unit), new).jobs.append(_Job(cycles, work, traffic))
             profile.cycles += end.cycles
             profile.predicted_cycles += machine.predicted
             profile.bytes_read += end.counters["read_beats"] * design.bus.bytes
@@ -121,3 +116,20 @@ def profile_model(
     profile.operations = list(found.values())
     profile.work = sum(x.work for x in profile.operations if x.unit in design.counted)
     return profile
+
+
+def _passes(
+    runtime: Runtime, position: int, tokens: int, rng: np.random.Generator
+) -> Iterable[tuple[Arguments, Completion | None]]:
+    if not runtime.model.manifest.language and (position, tokens) == (0, 1):
+        return [({}, runtime.start(seeded_inputs(runtime.model, rng)))]
+    context = runtime.model.language.context
+    if position < 0 or tokens < 1:
+        raise InputError("give a --position from 0 up, and 1 or more --tokens")
+    if position + tokens > context:
+        raise LimitError(
+            f"position {position + tokens - 1:,} is past the context of {context:,} tokens; "
+            "give a lower one, or compile with a longer --context"
+        )
+    ids = rng.integers(len(runtime.model.rows("embeddings")), size=tokens).tolist()
+    return runtime.feed(ids, position, progress=runtime.progress)

@@ -1,7 +1,7 @@
-"""The host's part in running a compiled language model: it moves data, and chooses tokens when asked to sample."""
+"""The host's part in running a compiled model: it moves data, and chooses tokens when asked to sample."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 
 from ropewalk.base.errors import InputError, LimitError
+from ropewalk.compiler import ports
 from ropewalk.compiler.folder import CompiledModel
 from ropewalk.compiler.machines import Arguments, Machine, connect
-from ropewalk.dtypes import Array, element_type, whole
+from ropewalk.dtypes import Array, Tensors, element_type, whole
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.sim.transport import Completion
 
@@ -28,7 +29,7 @@ class Token:
 class Runtime:
     """A compiled model, loaded `on` the "rtl" behind a memory of this `timing`, the golden "model" or a board.
 
-    `cycles` are those of the latest `infer` or token, and None on the model. `progress` draws bars on a terminal.
+    `cycles` are those of the latest call or token, and None on the model. `progress` draws bars on a terminal.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class Runtime:
         self.model = model if isinstance(model, CompiledModel) else CompiledModel(model)
         self.on, self.timing, self.progress = on, timing, progress
         self.cycles: int | None = None
-        self._language, self._regions = self.model.manifest.language, self.model.manifest.regions
+        self._regions = self.model.manifest.regions
         self._machine: Machine | None = None
 
     def __enter__(self) -> Self:
@@ -61,6 +62,31 @@ class Runtime:
         """Made at its first use, so that bad input is refused before any hardware is built."""
         self._machine = self._machine or connect(self.model, self.on, self.timing, progress=self.progress)
         return self._machine
+
+    def run(self, inputs: Mapping[str, Array]) -> Tensors:
+        """One pass, by the model's own names. For a language model, `input_ids` gives `logits`."""
+        self.check(inputs)
+        if self.model.manifest.language:
+            return {"logits": self.infer(inputs["input_ids"].ravel()).reshape(*inputs["input_ids"].shape, -1)}
+        self.start(inputs)
+        return ports.read_outputs(self.model, self.machine)
+
+    def check(self, inputs: Mapping[str, Array]) -> None:
+        """Refuses what `run` would, with no hardware."""
+        if not self.model.manifest.language:
+            ports.writes(self.model, inputs)
+        elif (ids := inputs.get("input_ids")) is None or ids.shape[:-1] not in ((), (1,)) or not ids.ndim:
+            raise InputError("expected a tensor named input_ids, of shape [tokens] or [1, tokens]")
+        else:
+            self.checked(ids.ravel())
+
+    def start(self, inputs: Mapping[str, Array]) -> Completion | None:
+        """A pass of an ONNX network, whose outputs stay on the device."""
+        for address, data in ports.writes(self.model, inputs).items():
+            self.machine.write(address, data)
+        end = self.machine.run({}, progress=self.progress)
+        self.cycles = end.cycles if end else None
+        return end
 
     def infer(self, input_ids: Iterable[int]) -> Array:
         """The logits after each token, as float32 [tokens, vocabulary]."""
@@ -81,6 +107,7 @@ class Runtime:
 
         It takes the likeliest, unless `temperature` is above 0, or is left out while `top_p` is below 1.
         """
+        end_ids = self.model.language.end_ids
         temperature = float(top_p < 1) if temperature is None else temperature
         if not (0 <= temperature < math.inf and 0 < top_p <= 1):
             raise InputError("give a --temperature from 0 up, and a --top-p above 0 and at most 1")
@@ -94,10 +121,12 @@ class Runtime:
             raise InputError(f"--tokens is {count}; give 1 or more")
         if (seed := whole("seed", seed)) < 0:
             raise InputError(f"--seed is {seed}; give 0 or more")
-        return self._tokens(self.checked(prompt, count - 1), count, temperature, top_p, np.random.default_rng(seed))
+        return self._tokens(
+            self.checked(prompt, count - 1), count, end_ids, temperature, top_p, np.random.default_rng(seed)
+        )
 
     def _tokens(
-        self, ids: list[int], count: int, temperature: float, top_p: float, rng: np.random.Generator
+        self, ids: list[int], count: int, end_ids: list[int], temperature: float, top_p: float, rng: np.random.Generator
     ) -> Iterator[Token]:
         text, cached, shown, last = self.model.text, 0, len(ids), len(ids) + count
         while True:
@@ -110,7 +139,7 @@ class Runtime:
                 else self._read("choice", 1)[0, 0]
             )
             cached, ids = len(ids), [*ids, int(chosen)]
-            ends = len(ids) == last or ids[-1] in self._language.end_ids
+            ends = len(ids) == last or ids[-1] in end_ids
             piece = text.added(ids[:shown], ids[shown:]) if text else ""
             # A character may take several tokens.
             piece, shown = ("", shown) if piece.endswith("\ufffd") and not ends else (piece, len(ids))
@@ -120,7 +149,7 @@ class Runtime:
 
     def checked(self, tokens: Iterable[int], more: int = 0) -> list[int]:
         """`more` is the number that must fit in the context after them."""
-        ids, context = [whole("a token", x) for x in tokens], self._language.context
+        ids, context = [whole("a token", x) for x in tokens], self.model.language.context
         vocabulary = self._regions["embeddings"].shape[0]
         if not ids:
             raise InputError("the prompt has no token; give at least one")
@@ -138,14 +167,9 @@ class Runtime:
         self, ids: Sequence[int], position: int, *, all_logits: bool = False, progress: bool = False
     ) -> Iterator[tuple[Arguments, Completion | None]]:
         """Runs a pass on each batch of tokens, which follow `position` cached ones."""
-        table, self.cycles = self._regions["embeddings"], None
-        (row,) = element_type(table.type).stored_shape(table.shape[1:])
-        row *= element_type(table.type).storage.itemsize
-        rows = self.model.weights[table.address - self.model.manifest.weights_address :][
-            : table.shape[0] * row
-        ].reshape(-1, row)
-        for start in range(0, len(ids), self._language.batch):
-            batch = list(ids[start : start + self._language.batch])
+        rows, most, self.cycles = self.model.rows("embeddings"), self.model.language.batch, None
+        for start in range(0, len(ids), most):
+            batch = list(ids[start : start + most])
             outputs = len(batch) if all_logits else int(start + len(batch) == len(ids))
             arguments = {"tokens": len(batch), "length": position + start + len(batch), "outputs": outputs}
             self.machine.write(self._regions["rows"].address, rows[batch].ravel())

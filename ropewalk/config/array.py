@@ -125,6 +125,12 @@ class SpacetimeSection(Section):
         "memories; by default the best",
         {},
     )
+    tile_shapes: list[dict[Name, Bound]] = key(
+        "with `axi`, [other tiles](array-accelerator.md#a-tile-for-each-job) that a job may choose, each as its "
+        "changes to `tile`",
+        [],
+        max_length=limits.TILE_SHAPES,
+    )
     order: list[Name] | None = key(
         "of the time loops, with any left out following in nest order; by default the best", None
     )

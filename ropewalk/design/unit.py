@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any
 
 from ropewalk.base.errors import InputError
@@ -13,7 +14,7 @@ from ropewalk.design.memory import MemoryDesign, Operand, Places
 from ropewalk.design.specification import Tensor
 from ropewalk.dtypes import ElementType, Tensors
 from ropewalk.graph.operations import Operation
-from ropewalk.graph.sizes import Size
+from ropewalk.graph.sizes import Size, most
 from ropewalk.graph.tensors import Placed
 from ropewalk.hardware.bus import Bus
 
@@ -44,7 +45,7 @@ class Unit(MemoryDesign):
     | its cycle model and cost | `predict` and `cost` |
     | if its tensors differ by job | `operands`, `outputs`, `tensor_types`, `packed_tensors`, `address_registers` |
     | if a job has data that the unit makes | `constants`, `constant` and `decoded_job` |
-    | if compiled models are to use it | `operand_types` and `lower` |
+    | if compiled models are to use it | `operand_types` and `lower`; `effort`, to be chosen among several |
     | if it likes, its formula for the emitted files | `specification` |
     """
 
@@ -97,6 +98,10 @@ class Unit(MemoryDesign):
     def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
         """The types that each of the operation's views may have here, the best first. None if it cannot do this."""
         return None
+
+    def effort(self, operation: Operation) -> float:
+        """Roughly the cycles that such an operation takes here."""
+        return prod(map(most, operation.shape)) / self.macs
 
     def lower(
         self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]

@@ -1,5 +1,6 @@
 """The operations of a graph, and the graph itself."""
 
+import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
@@ -7,6 +8,9 @@ from itertools import chain, zip_longest
 from ropewalk.dtypes import Array, ElementType
 from ropewalk.graph.sizes import Size, variable
 from ropewalk.graph.tensors import Shape, Tensor, View
+
+# The functions of a body that see a whole row, or where they are in it.
+OF_ROWS = {"sum", "mean", "max", "min", "argmax", "index"}
 
 
 @dataclass(eq=False)
@@ -40,12 +44,27 @@ class Compute(Operation):
     def shape(self) -> Shape:
         return broadcast_shape(self.inputs)
 
+    @property
+    def calls(self) -> set[str]:
+        return {ast.unparse(x.func) for x in ast.walk(ast.parse(self.body)) if isinstance(x, ast.Call)}
+
+
+class Copy(Compute):
+    """From `x` to `y`. Neither changes afterwards, so the two may be one place in memory."""
+
 
 @dataclass(eq=False)
 class Contraction(Operation):
-    """`y` is the sum of the products of `a` and `b`. `indices` has a letter for each axis of each, as in einsum."""
+    """`y` is the sum of the products of `a` and `b`. `indices` has a letter for each axis of each, as in einsum.
+
+    A quantised one has five constants too: y = (the sum of (a - a_zero) (b - b_zero) + bias) x scale + y_zero.
+    """
 
     indices: dict[str, str]
+
+    @property
+    def is_quantised(self) -> bool:
+        return "scale" in self.inputs
 
     @property
     def shape(self) -> Shape:
@@ -67,9 +86,14 @@ class ModelGraph:
     operations: list[Operation] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
 
-    @property
-    def tensors(self) -> list[Tensor]:
-        return list(dict.fromkeys(view.tensor for x in self.operations for view in x.views.values()))
+    def prune(self) -> None:
+        """Drops the operations that no output depends on."""
+        kept, needed = [], set[Tensor]()
+        for operation in reversed(self.operations):
+            if any(x.tensor.role == "output" or x.tensor in needed for x in operation.outputs.values()):
+                kept.append(operation)
+                needed |= {x.tensor for x in operation.inputs.values()}
+        self.operations = kept[::-1]
 
     def argument(self, name: str, least: int, most: int) -> Size:
         self.arguments.append(name)
@@ -81,6 +105,9 @@ class ModelGraph:
         steps, separator, result = formula.rpartition("; ")
         self.operations.append(Compute(name, inputs, {"y": into}, f"{steps}{separator}y = {result}"))
         return into
+
+    def copy(self, name: str, x: View, into: View) -> None:
+        self.operations.append(Copy(name, {"x": x}, {"y": into}, "y = x"))
 
     def contract(self, name: str, subscripts: str, a: View, b: View, *, into: View | None = None) -> View:
         """`subscripts` are einsum's, such as `td,od->to`."""

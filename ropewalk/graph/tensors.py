@@ -11,7 +11,7 @@ from ropewalk.graph.sizes import Size, most
 Shape = tuple[Size, ...]
 # An axis, and how far along it one step goes.
 Move = tuple[int, int]
-_STILL = (0, 0)
+STILL = (0, 0)
 
 
 @dataclass(eq=False)
@@ -70,12 +70,19 @@ class View:
     def type(self) -> ElementType | None:
         return self.reads_as or self.tensor.type
 
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements. An axis of one element has 0."""
+        sizes = [*map(most, self.tensor.shape)]
+        moves = zip(self.shape, self.moves, strict=True)
+        return tuple(step * prod(sizes[axis + 1 :]) * (size != 1) for size, (axis, step) in moves)
+
     def through(self, shape: Sequence[Size], starts: Sequence[Size], moves: Sequence[Move]) -> "View":
         """The view that has these starts and moves in this one."""
         first = list(self.starts)
         for (axis, step), start in zip(self.moves, starts, strict=True):
             first[axis] += start * step
-        composed = tuple((self.moves[axis][0], self.moves[axis][1] * step) for axis, step in moves)
+        composed = tuple((self.moves[axis][0], self.moves[axis][1] * step) if step else STILL for axis, step in moves)
         return replace(self, shape=tuple(shape), starts=tuple(first), moves=composed)
 
     def __getitem__(self, key: Size | slice | tuple[Size | slice | None, ...] | None) -> "View":
@@ -85,7 +92,7 @@ class View:
         axes: list[tuple[Size, Move]] = []
         for part in parts:
             if part is None:
-                axes.append((1, _STILL))
+                axes.append((1, STILL))
             elif isinstance(part, slice):
                 stop = self.shape[len(starts)] if part.stop is None else part.stop
                 axes.append((stop - (part.start or 0), (len(starts), 1)))
@@ -105,8 +112,8 @@ class View:
         return replace(self, shape=shape, moves=(*self.moves[:axis], *moves, *self.moves[axis + 1 :]))
 
     def broadcast(self, shape: Shape) -> "View":
-        moves = (_STILL if size == 1 else move for size, move in zip(self.shape, self.moves, strict=True))
-        return replace(self, shape=shape, moves=(*[_STILL] * (len(shape) - len(self.shape)), *moves))
+        moves = (STILL if size == 1 else move for size, move in zip(self.shape, self.moves, strict=True))
+        return replace(self, shape=shape, moves=(*[STILL] * (len(shape) - len(self.shape)), *moves))
 
     def keeps_cells(self, element: ElementType) -> bool:
         """Whether it could be addressed if its tensor had this type: it may split no block, nor run across them."""

@@ -153,6 +153,13 @@ def random_array(seed: int, *, axi: bool = False) -> Keys:
         keys |= {"interface": "axi", "bus": {"width": rng.choice(widths), "max_burst": rng.choice([2, 16, 256])}}
         if "2*" in section["body"] and rng.random() < 0.6:
             section |= {"body": section["body"].replace("2*", "t*", 1), "strides": {"t": [2, 1, 3]}}
+        if "latency" in spacetime and not section.get("accumulate") and rng.random() < 0.5:
+            # A float sum keeps the order of its terms.
+            free = kernel.parallel_loops if kernel.types[kernel.output.tensor].is_float else kernel.loops
+            spans = {x: space.get(x, 1) * simd.get(x, 1) * spacetime["latency"].get(x, 1) for x in free}
+            spacetime["tile_shapes"] = [
+                {x: rng.randint(1, 3) * lcm(span, kernel.granules.get(x, 1)) for x, span in spans.items()} for _ in "12"
+            ]
     return {"kernel": section} | keys
 
 

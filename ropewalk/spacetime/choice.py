@@ -53,12 +53,29 @@ def choose_schedule(
         return tune(schedule, free_latency=section.latency is None, free_order=section.order is None)
 
     if section.auto is None:
-        return complete(given, goal), []
+        return _with_shapes(kernel, complete(given, goal), section), []
     free_simd, keep = "simd" not in section.model_fields_set, _SHORTLIST if goal else 2
     finalists = search(kernel, given, section.auto.pes, complete, free_simd=free_simd, keep=keep)
     if goal:
         finalists = _reranked(finalists, lambda x: complete(replace(given, space=x.space, simd=x.simd), goal), goal)
-    return finalists[0].schedule, finalists[:2]
+    return _with_shapes(kernel, finalists[0].schedule, section), finalists[:2]
+
+
+def _with_shapes(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) -> Schedule:
+    """A job's choice among them must change only its cycles."""
+    if not section.tile_shapes:
+        return schedule
+    for n, shape in enumerate(section.tile_shapes):
+        _check_tiles(kernel, replace(schedule, tile={**schedule.tile, **shape}), f"tile_shapes.{n}")
+    mapping = map_kernel(kernel, schedule := replace(schedule, tile_shapes=tuple(section.tile_shapes)))
+    if mapping.accumulate and mapping.drains:
+        raise InputError("spacetime.tile_shapes: with accumulate, they need a reduction loop in space; leave them out")
+    if mapping.output.type.is_float and len({x.reduction_order for x in mapping.shaped}) > 1:
+        raise InputError(
+            "spacetime.tile_shapes: they would add a float sum's terms in different orders; "
+            f"give {', '.join(kernel.reduction_loops)} the same tile in all"
+        )
+    return schedule
 
 
 def _reranked(finalists: list[Finalist], complete: Callable[[Schedule], Schedule], goal: Goal) -> list[Finalist]:
@@ -76,8 +93,9 @@ def _reranked(finalists: list[Finalist], complete: Callable[[Schedule], Schedule
 
 
 def _check_loops(kernel: Kernel, section: SpacetimeSection) -> None:
-    for key in ("space", "simd", "latency", "tile", "order"):
-        for loop in getattr(section, key) or ():
+    named = {key: getattr(section, key) or () for key in ("space", "simd", "latency", "tile", "order")}
+    for key, loops in (named | {f"tile_shapes.{n}": x for n, x in enumerate(section.tile_shapes)}).items():
+        for loop in loops:
             if loop not in kernel.loops:
                 raise InputError(f'spacetime.{key}: no loop named "{loop}"; the loops are {", ".join(kernel.loops)}')
     if section.order and len(set(section.order)) < len(section.order):
@@ -118,7 +136,7 @@ def _space(kernel: Kernel, section: SpacetimeSection) -> dict[str, int]:
     return dict(zip(loops, shape, strict=True))
 
 
-def _check_tiles(kernel: Kernel, given: Schedule) -> None:
+def _check_tiles(kernel: Kernel, given: Schedule, key: str = "tile") -> None:
     mapping = map_kernel(kernel, given)
     for loop in kernel.loops:
         if given.tile_of(loop) % given.least_tile(loop):
@@ -126,7 +144,7 @@ def _check_tiles(kernel: Kernel, given: Schedule) -> None:
                 f" and of the {given.granules[loop]} elements that share their bytes" if loop in given.granules else ""
             )
             raise InputError(
-                f"spacetime.tile.{loop}: {given.tile[loop]} is not a multiple of this loop's "
+                f"spacetime.{key}.{loop}: {given.tile[loop]} is not a multiple of this loop's "
                 f"PEs x SIMD x latency{cells}; use a multiple of {given.least_tile(loop)}"
             )
         if given.tile_of(loop) > limits.BOUND:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from math import prod
+from typing import Self
 
 from ropewalk.dtypes import BLOCK, F32, BlockType, ElementType, integer
 from ropewalk.nest.kernel import OutputStage, SumDigit
@@ -65,6 +66,8 @@ class Mapping(ABC):
     block_loop: str | None = None
     # The cycles that the output stage takes over each beat of sums, as it has that many times fewer lanes.
     turns: int = 1
+    # If a job chooses the shape of its tiles, the `digits` of each choice. Stores are sized for the largest.
+    shapes: tuple[tuple[Digit, ...], ...] = ()
 
     @property
     @abstractmethod
@@ -84,6 +87,11 @@ class Mapping(ABC):
     def output(self) -> Flow:
         """A sum's only one."""
         return self.outputs[0]
+
+    @cached_property
+    def shaped(self) -> tuple[Self, ...]:
+        """With each of the `shapes`."""
+        return tuple(replace(self, digits=digits) for digits in self.shapes) or (self,)
 
     def command(self, bounds: Bounds, problems: int = 1) -> dict[str, int]:
         return {loop: bounds[loop] for loop in self.loops}
@@ -150,7 +158,7 @@ class Mapping(ABC):
 
     @cached_property
     def group_size(self) -> int:
-        return prod(digit.extent or 1 for digit in self.digits[self.group_level :])
+        return max(prod(x.extent or 1 for x in digits[self.group_level :]) for digits in self.shapes or [self.digits])
 
     @cached_property
     def ring_pitches(self) -> dict[int, int]:
@@ -169,7 +177,7 @@ class Mapping(ABC):
 
     @cached_property
     def ring_depth(self) -> int:
-        return prod(self.digits[level].extent or 1 for level in self.ring_pitches)
+        return max(prod(digits[n].extent or 1 for n in self.ring_pitches) for digits in self.shapes or [self.digits])
 
     @property
     def ring_pes(self) -> int:

@@ -75,6 +75,7 @@ def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
         "simd": {schedule.simd.loop: schedule.simd.lanes} if schedule.simd.loop else {},
         "latency": {loop: schedule.latency.get(loop, 1) for loop in kernel.parallel_loops},
         "tile": {loop: schedule.tile_of(loop) for loop in kernel.loops},
+        **({"tile_shapes": [*map(dict, schedule.tile_shapes)]} if schedule.tile_shapes else {}),
         "order": list(schedule.order),
         "pack": schedule.pack,
     }

@@ -20,7 +20,7 @@ from ropewalk.spacetime.sum_mapping import SumMapping
 class Schedule:
     """A loop missing from `latency` has 1; from `tile`, the least tile. `order` names every loop.
 
-    `granules` are the kernel's.
+    `granules` are the kernel's. Each of `tile_shapes` is another tile that a job may choose, as its changes to `tile`.
     """
 
     space: Table[str, int]
@@ -30,6 +30,7 @@ class Schedule:
     tile: Table[str, int] = field(default_factory=dict)
     pack: bool = False
     granules: Table[str, int] = field(default_factory=dict)
+    tile_shapes: tuple[Table[str, int], ...] = ()
 
     def width(self, loop: str) -> int:
         return self.space.get(loop, 1) * (self.simd.lanes if self.simd.loop == loop else 1)
@@ -59,7 +60,7 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
         hops = dict.fromkeys(hops, add_cycles(blocks, simd)) | {blocks: block_hop(blocks, space.get(blocks, 1), simd)}
     axes = [Axis(loop, pes, hops.get(loop, 1)) for loop, pes in space.items()]
     grid = (axes[0], axes[1] if len(axes) > 1 else Axis(None, 1))
-    digits = _digits(kernel, schedule)
+    digits, *others = _shapes(kernel, schedule)
 
     def flow(name: str, access: Access, like: Access | None = None) -> Flow:
         """It has the lanes of `like`, which is a factor with its zero point; or else it goes with the output."""
@@ -89,6 +90,7 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
         axes=grid,
         simd=simd,
         digits=digits,
+        shapes=(digits, *others) if others else (),
         operands=tuple(x for x, _ in factors),
         outputs=(flow(kernel.output.tensor, kernel.output),),
         reductions=kernel.reduction_loops,
@@ -126,6 +128,22 @@ def _movement(access: Access, grid: tuple[Axis, Axis], schedule: Schedule, *, is
     if len(ignored) == 1:
         return Movement.PASSED, ignored[0]
     return Movement.SHARED, min((1, 0), key=lambda n: grid[n].hop)
+
+
+def _shapes(kernel: Kernel, schedule: Schedule) -> list[tuple[Digit, ...]]:
+    """Every shape has the digits of a tile that holds them all, so that one set of counters serves."""
+    if not schedule.tile_shapes:
+        return [_digits(kernel, schedule)]
+    tiles = [{x: shape.get(x, schedule.tile_of(x)) for x in kernel.loops} for shape in ({}, *schedule.tile_shapes)]
+    widest = {x: max(tile[x] for tile in tiles) for x in kernel.loops}
+
+    def fitted(digit: Digit, size: int) -> Digit:
+        if digit.extent is None:
+            return Digit(digit.loop, size)
+        return replace(digit, extent=min(digit.extent, size // digit.weight))
+
+    digits = _digits(kernel, replace(schedule, tile=widest))
+    return [tuple(fitted(digit, tile[digit.loop]) for digit in digits) for tile in tiles]
 
 
 def _digits(kernel: Kernel, schedule: Schedule) -> tuple[Digit, ...]:

@@ -22,6 +22,8 @@ class Step:
     writes: Sequence[Any] = ()
     name: str = ""
     when: Size = 1
+    # Of the operation that it is a part of.
+    shape: tuple[Size, ...] = ()
     # The barriers that it holds, by role, and those that it waits for.
     holds: dict[str, int] = field(default_factory=dict)
     waits: set[int] = field(default_factory=set)

@@ -38,6 +38,7 @@ class ArrayCore(wiring.Component):
                 **{f"s_axis_{flow.name}": In(beat(flow.lanes * flow.lane_bits)) for flow in mapping.input_ports},
                 **{f"m_axis_{flow.name}": Out(beat(flow.lanes * flow.lane_bits)) for flow in mapping.output_ports},
                 **({"choices": In(choices)} if (choices := choices_layout(mapping)).size else {}),
+                **({"shape": In(len(mapping.shapes))} if mapping.shapes else {}),
             }
         )
 
@@ -98,14 +99,17 @@ class ArrayCore(wiring.Component):
 
     def _tokens(self, m: Module) -> SkidBuffer:
         mapping, command = self.mapping, self.s_axis_cmd
-        member = {level: pitch for level, pitch in mapping.ring_pitches.items() if level >= mapping.group_level}
+        address = [x.ring_pitches for x in mapping.shaped]
+        member = [{level: pitch for level, pitch in x.items() if level >= mapping.group_level} for x in address]
         m.submodules.odometer = odometer = Odometer(
             mapping.loops,
-            mapping.digits,
-            sums={"address": mapping.ring_pitches, "member": member, "step": mapping.step_pitches},
+            [x.digits for x in mapping.shaped],
+            sums={"address": address, "member": member, "step": [x.step_pitches for x in mapping.shaped]},
             lanes={loop: mapping.width(loop) for loop in mapping.masked_loops},
             most=mapping.largest,
         )
+        if mapping.shapes:
+            m.d.comb += odometer.shape.eq(self.shape)
         m.submodules.points = points = SkidBuffer(odometer.point)
         m.submodules.pacer = pacer = Pacer(mapping, odometer.point)
         m.submodules.tokens = tokens = SkidBuffer(token_layout(mapping))

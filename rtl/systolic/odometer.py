@@ -1,13 +1,13 @@
 """Counts through a tiled loop nest whose bounds arrive with each job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ropewalk.base import limits
-from ropewalk.rtl.pipeline import named
+from ropewalk.rtl.pipeline import named, one_of
 from ropewalk.spacetime.flows import Digit
 
 
@@ -26,28 +26,36 @@ class Odometer(wiring.Component):
     def __init__(
         self,
         loops: Sequence[str],
-        digits: Sequence[Digit],
+        shapes: Sequence[Sequence[Digit]],
         *,
-        sums: Mapping[str, Mapping[int, int]],
+        sums: Mapping[str, Sequence[Mapping[int, int]]],
         lanes: Mapping[str, int],
         most: Mapping[str, int] | None = None,
     ) -> None:
+        """The digits and each sum's pitches are for each shape of tile. Among several, `shape` chooses, one-hot."""
         self.most = dict.fromkeys(loops, limits.BOUND) | dict(most or {})
-        self.loops, self.digits, self.sums, self.lanes = loops, digits, sums, lanes
+        self.loops, self.shapes, self.sums, self.lanes = loops, shapes, sums, lanes
+        self.digits = digits = shapes[0]
         self.point = data.StructLayout(
             {
                 "first": len(digits),
                 "last": len(digits),
                 "ends": len(digits) + 1,
-                "sums": data.StructLayout({name: range(self._most(p) + 1) for name, p in sums.items()}),
+                "sums": data.StructLayout({name: range(max(self._most(p)) + 1) for name, p in sums.items()}),
                 "live": data.StructLayout({loop: range(count + 1) for loop, count in lanes.items()}),
             }
         )
         bounds = data.ArrayLayout(limits.BOUND_BITS, len(loops))
-        super().__init__({"bounds": In(stream.Signature(bounds)), "o": Out(stream.Signature(self.point))})
+        members = {"bounds": In(stream.Signature(bounds)), "o": Out(stream.Signature(self.point))}
+        super().__init__(members | ({"shape": In(len(shapes))} if shapes[1:] else {}))
 
-    def _most(self, pitches: Mapping[int, int]) -> int:
-        return sum(((self.digits[level].extent or 1) - 1) * pitch for level, pitch in pitches.items())
+    def _most(self, pitches: Sequence[Mapping[int, int]]) -> list[int]:
+        """For each shape."""
+        pairs = zip(self.shapes, pitches, strict=True)
+        return [sum(((digits[n].extent or 1) - 1) * pitch for n, pitch in each.items()) for digits, each in pairs]
+
+    def _chosen(self, values: Iterable[int]) -> Value:
+        return one_of(getattr(self, "shape", Const(1)), list(values))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -69,37 +77,39 @@ class Odometer(wiring.Component):
                 m.d.sync += register.eq(Mux(starting | point.last[level], start, following))
             return register
 
-        def scaled(level: int, pitch: int, name: str) -> Signal:
-            value = Signal(range(self._most({level: pitch}) + 1), name=f"{name}{level}", reset_less=True)
-            return counter(level, value, 0, value + pitch)
+        def scaled(level: int, pitches: Sequence[int], name: str) -> Signal:
+            most = max(self._most([{level: pitch} for pitch in pitches]))
+            value = Signal(range(most + 1), name=f"{name}{level}", reset_less=True)
+            return counter(level, value, 0, value + self._chosen(pitches))
 
         for level in range(len(self.digits)):
             first = Signal(name=f"first{level}", reset_less=True)
             m.d.comb += point.first[level].eq(counter(level, first, 1, 0))
         for name, pitches in self.sums.items():
-            total = sum((scaled(level, pitch, name) for level, pitch in pitches.items()), Const(0, 0))
+            total = sum((scaled(level, [x[level] for x in pitches], name) for level in pitches[0]), Const(0, 0))
             m.d.comb += point.sums[name].eq(total)
 
         for loop, bound in zip(self.loops, self.bounds.payload, strict=True):
             top, *inner = (level for level, digit in enumerate(self.digits) if digit.loop == loop)
-            tile = self.digits[top].weight
+            tiles = [digits[top].weight for digits in self.shapes]
+            tile = self._chosen(tiles)
             # One less than the indices beyond this tile, so that the sign bit marks the last tile.
             beyond = Signal(signed(self.most[loop].bit_length() + 1), name=f"{loop}_beyond", reset_less=True)
             at_start = Signal.like(beyond, name=f"{loop}_at_start")
             with m.If(self.bounds.ready):
-                m.d.sync += at_start.eq(bound - (tile + 1))
+                m.d.sync += at_start.eq(bound - self._chosen(x + 1 for x in tiles))
             counter(top, beyond, at_start, beyond - tile)
             clipped = beyond[-1]
             m.d.comb += point.last[top].eq(clipped)
 
             # In the last tile: one less than the indices left, which the low bits are enough to give.
-            bits = (tile - 1).bit_length()
+            bits = (max(tiles) - 1).bit_length()
             left = (beyond[:bits] + tile)[:bits]
             for level in inner:
                 digit = self.digits[level]
-                offset = scaled(level, digit.weight, f"{loop}_offset")
+                offset = scaled(level, [digit.weight] * len(tiles), f"{loop}_offset")
                 left = named(m, (left - offset)[:bits], f"{loop}_left{level}")
-                at_extent = offset == self._most({level: digit.weight})
+                at_extent = offset == self._chosen(self._most([{level: digit.weight}] * len(tiles)))
                 m.d.comb += point.last[level].eq(at_extent | (clipped & (left < digit.weight)))
             if loop in self.lanes:
                 ragged = clipped & point.last[[top, *inner][-1]] & (left < self.lanes[loop])

@@ -1,6 +1,6 @@
 """The affine address generator's outer half: for each tile of a job, the box of each tensor that it touches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import zip_longest
 
@@ -39,8 +39,9 @@ class Boxes(wiring.Component):
     A box that the last tile used too is left out. A tile takes `tile_timing.GEOMETRY` cycles, and one for each memory.
     """
 
-    def __init__(self, memories: tuple[TileMemory, ...], digits: Sequence[Digit], settings: Settings) -> None:
-        self.memories, self.digits, self.settings = memories, digits, settings
+    def __init__(self, memories: tuple[TileMemory, ...], loops: Collection[str], settings: Settings) -> None:
+        self.memories, self.settings = memories, settings
+        self.loops = [loop for loop in settings.tiling.mapping.tiles if loop in loops]
         self.pattern = box_pattern(settings.tiling.bus, memories)
         super().__init__(
             {
@@ -54,7 +55,7 @@ class Boxes(wiring.Component):
                 "o": Out(stream.Signature(self.pattern.descriptor)),
             }
         )
-        self._constants = [_Constants(memory, digits, settings) for memory in memories]
+        self._constants = [_Constants(memory, self.loops, settings) for memory in memories]
 
     @property
     def _names(self) -> list[str]:
@@ -62,7 +63,9 @@ class Boxes(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        walk = Walk(m, [(digit, True) for digit in self.digits], self.settings, self.start)
+        walk = Walk(
+            m, lambda mapping: [(Digit(x, mapping.tiles[x]), True) for x in self.loops], self.settings, self.start
+        )
         count = len(self.memories)
         turn = Signal(count)
         changed = Signal(count, init=-1)
@@ -96,7 +99,7 @@ class Boxes(wiring.Component):
         )
 
         outside = []
-        for n in range(len(memory.pitches)):
+        for n in range(memory.rank):
             pipeline, (first, steps, most, extent) = Pipeline(m), constants.sides[n]
             shape = signed(max(len(most), len(first), memory.element_extents[n].bit_length()) + 2)
             low = Signal(shape, name=f"{name}_low{n}")
@@ -114,14 +117,15 @@ class Boxes(wiring.Component):
         m.d.comb += inside.none.eq(Cat(outside).any() & memory.padded)
 
         # A box outside the tensor fetches one element that nothing reads, so that it ends like any other.
-        run, inner, of_size = box.run, len(memory.pitches) - 1, partial(self.settings.of_size, memory)
+        run, inner, of_size = box.run, memory.rank - 1, partial(self.settings.of_size, memory)
         m.d.comb += [
             run.address.eq(self.settings.address(memory)),
             run.length.eq(of_size(int)),
             run.tag.memory.eq(number),
         ]
         m.d.comb += run.tag.place.eq(Mux(half, memory.half, 0))
-        for n, pitch in enumerate(memory.pitches):
+        for n in range(memory.rank):
+            pitch = self.settings.of_box(memory, partial(_pitch, n, 1))
             side, within = self._axis(box, memory, n), exact_log2(memory.boxes[0].dimensions[n].granule)
             skip, last = inside[f"skip{n}"][within:], inside[f"last{n}"][within:]
             m.d.comb += [side.stride.eq(constants.strides[n]), side.pitch.eq(pitch)]
@@ -142,17 +146,17 @@ class Boxes(wiring.Component):
         return delay(m, box.as_value(), 1, f"{name}_box")
 
     def _axis(self, box: data.View, memory: TileMemory, side: int) -> data.View:
-        return box[f"axis{len(self.pattern.counts) - len(memory.pitches) + side}"]
+        return box[f"axis{len(self.pattern.counts) - memory.rank + side}"]
 
     def _join_rows(self, m: Module, memory: TileMemory, box: data.View, inside: data.View, length: Value) -> None:
         """Makes one run of rows that touch, as `TileMemory.row_side` describes."""
         if (side := memory.row_side) is None:
             return
         settings, name, offset = self.settings, memory.flow.name, self.settings.tiling.bus.offset_bits
-        *strides, _ = (settings.side_stride(memory, n) for n in range(len(memory.pitches)))
+        *strides, _ = (settings.side_stride(memory, n) for n in range(memory.rank))
         stride, is_short = strides[side][: len(length)], strides[side][len(length) :] == 0
         ragged = Cat(x[:offset] for x, extent in zip(strides, memory.extents, strict=False) if extent > 1)
-        pitch = settings.of_size(memory, lambda size: memory.pitches[side] * size)
+        pitch = settings.of_size(memory, lambda size: settings.of_box(memory, partial(_pitch, side, size)))
         unpadded = settings.derive(f"{name}_unpadded", is_short & (strides[side] == pitch))
         in_words = settings.derive(f"{name}_in_words", Const(0) if memory.in_blocks else is_short & (ragged == 0))
         joinable = is_short if memory.joins_blocks else unpadded | (in_words & (box.run.address[:offset] == 0))
@@ -168,21 +172,21 @@ class Boxes(wiring.Component):
             ]
 
 
+def _pitch(side: int, cell_bytes: int, box: Box) -> int:
+    return box.pitches[side] * cell_bytes
+
+
 class _Constants:
     """For one memory, what stays the same through a job."""
 
-    def __init__(self, memory: TileMemory, digits: Sequence[Digit], settings: Settings) -> None:
-        name, sides = memory.flow.name, range(len(memory.pitches))
+    def __init__(self, memory: TileMemory, loops: Sequence[str], settings: Settings) -> None:
+        name, sides = memory.flow.name, range(memory.rank)
 
         def in_cells(box: Box, elements: Callable[[Dimension], int]) -> list[tuple[Value, int]]:
             return [(self.strides[n], elements(side) // side.granule) for n, side in enumerate(box.dimensions)]
 
-        def step(digit: Digit) -> Signal:
-            return settings.distance(
-                memory,
-                f"{digit.loop}_step",
-                lambda box: in_cells(box, lambda side: side.factor(digit.loop) * digit.weight),
-            )
+        def step(loop: str) -> Signal:
+            return settings.distance(memory, f"{loop}_step", lambda box: in_cells(box, lambda x: box.step(x, loop)))
 
         def corner(box: Box) -> list[tuple[Value, int]]:
             terms = [(settings.stride(memory, axis), offset) for axis, offset in enumerate(box.origin)]
@@ -191,9 +195,9 @@ class _Constants:
         def side(n: int) -> tuple[Value, dict[int, Value], Value, Value]:
             """Its first tile's least index, that index's steps, the greatest index in the tensor, and its extent."""
             steps = {
-                level: one_of(settings.variant, [box.dimensions[n].factor(x.loop) * x.weight for box in memory.boxes])
-                for level, x in enumerate(digits)
-                if memory.boxes[0].dimensions[n].factor(x.loop)
+                level: one_of(settings.variant, [box.step(box.dimensions[n], loop) for box in memory.boxes])
+                for level, loop in enumerate(loops)
+                if memory.boxes[0].dimensions[n].factor(loop)
             }
             return (
                 settings.of_box(memory, lambda box: box.dimensions[n].low),
@@ -203,7 +207,7 @@ class _Constants:
             )
 
         self.strides = [settings.side_stride(memory, n) for n in sides]
-        self.steps: dict[int, Value] = {n: step(x) for n, x in enumerate(digits) if memory.flow.access.uses(x.loop)}
+        self.steps: dict[int, Value] = {n: step(x) for n, x in enumerate(loops) if memory.flow.access.uses(x)}
         self.corner = settings.distance(memory, "first_corner", corner)
         self.dense = settings.derive(f"{name}_dense", self.strides[-1] == settings.of_size(memory, int))
         self.sides = [side(n) for n in sides]

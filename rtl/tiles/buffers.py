@@ -1,6 +1,6 @@
 """Double-buffered tile memories. One side moves bus words, and the other the core's beats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -31,7 +31,7 @@ class _Buffer(wiring.Component):
         memory = self.memory
         words = [range(self.per_word)] * len(memory.boxes)
         most = max(len(box.cells) for box in memory.boxes)
-        lanes = [[memory.address(cell) for cell in (box.cells * most)[:most]] for box in memory.boxes]
+        lanes = [[box.address(cell) for cell in (box.cells * most)[:most]] for box in memory.boxes]
         writes, reads = (words, lanes) if is_input else (lanes, words)
         banks = Banks(memory.flow.type.cell_bits, banks=memory.banks, rows=memory.rows, writes=writes, reads=reads)
         m.submodules.banks = banks
@@ -40,17 +40,17 @@ class _Buffer(wiring.Component):
 
     def _beats(self, m: Module) -> tuple[Walk, Value, Value]:
         """The walk over the core's beats, whether this one is its box's last, and the half that it is in."""
-        walk = Walk(m, beat_digits(self.settings.tiling.mapping, self.memory.flow), self.settings, self.start)
+        walk = Walk(m, lambda mapping: beat_digits(mapping, self.memory.flow), self.settings, self.start)
         ends_box = named(m, walk.leaves_box(self.memory.flow.access), "ends_box")
         half = Signal()
         with m.If(walk.moves & ends_box):
             m.d.sync += half.eq(~half)
         return walk, ends_box, half
 
-    def _projected(self, walk: Walk, name: str, weights: tuple[int, ...], bits: int) -> Value:
-        """The sum of weight x coordinate in the box, for the first element of a beat."""
+    def _projected(self, walk: Walk, name: str, weights: Sequence[tuple[int, ...]], bits: int) -> Value:
+        """The sum of weight x coordinate in the box, for the first element of a beat. Each box has its `weights`."""
         boxes, variant = self.memory.boxes, self.settings.variant
-        sides = [list(zip(weights, box.dimensions, strict=True)) for box in boxes]
+        sides = [list(zip(own, box.dimensions, strict=True)) for own, box in zip(weights, boxes, strict=True)]
         pitches = {
             level: [sum(weight * side.factor(digit.loop) * digit.weight for weight, side in box) for box in sides]
             for level, digit in enumerate(walk.digits)
@@ -62,7 +62,8 @@ class _Buffer(wiring.Component):
     def _beat_place(self, walk: Walk, half: Value, bits: int) -> Value:
         """In elements, so that of a packed type the low bits are the place in the cell."""
         size = self.memory.flow.type.per_cell
-        pitches, bits = (*(size * pitch for pitch in self.memory.pitches[:-1]), 1), bits + exact_log2(size)
+        pitches = [(*(size * pitch for pitch in box.pitches[:-1]), 1) for box in self.memory.boxes]
+        bits += exact_log2(size)
         return (Mux(half, size * self.memory.half, 0) + self._projected(walk, "place", pitches, bits))[:bits]
 
     def _word_place(self, m: Module, slot: data.View, moves: Value, bits: int) -> Value:
@@ -74,13 +75,16 @@ class _Buffer(wiring.Component):
             m.d.sync += place.eq(Mux(slot.first, slot.tag.place - before, place + step))
         return place
 
+    def _row_pitch(self) -> Value:
+        return self.settings.of_box(self.memory, lambda box: box.pitches[self.memory.row_side or 0])
+
     def _word_step(self, m: Module, slot: data.View, bits: int) -> Value | int:
         """The places from a run's last word to this one. Between joined rows, that passes the rest of the pitch."""
         memory, bus = self.memory, self.settings.tiling.bus
         if memory.row_side is None or memory.row_bytes < bus.bytes:
             return self.per_word
         stride = self.settings.side_stride(memory, memory.row_side)[: memory.row_bytes.bit_length()]
-        gap = memory.pitches[memory.row_side] - stride[exact_log2(memory.cell_bytes) :]
+        gap = self._row_pitch() - stride[exact_log2(memory.cell_bytes) :]
         jump = self.settings.derive(f"{memory.flow.name}_jump", gap + self.per_word, bits)
         words = stride[bus.offset_bits :]
         left = Signal(len(words), name="words_left", reset_less=True)
@@ -140,6 +144,8 @@ class InputBuffer(_Buffer):
         memory, word, bits = self.memory, self.i.payload, len(banks.write_address)
         if memory.in_blocks:
             m.submodules.unpacker = unpacker = BlockUnpacker(memory, word.shape(), bits)
+            if hasattr(unpacker, "row_pitch"):
+                m.d.comb += unpacker.row_pitch.eq(self._row_pitch())
             wiring.connect(m, wiring.flipped(self.i), unpacker.i)
             wiring.connect(m, unpacker.funnel, wiring.flipped(self.funnel))
             m.d.comb += unpacker.choice.eq(self.settings.choice(memory))
@@ -177,7 +183,7 @@ class InputBuffer(_Buffer):
         memory, place = self.memory, self.i.payload.slot.tag.place
         if (level := self.settings.tiling.sliced_level(memory)) is None:
             return 0
-        pitch = walk.digits[level].weight * memory.pitches[0]
+        pitch = walk.digits[level].weight * memory.boxes[0].pitches[0]
         arriving = Signal(range(2 * memory.half))
         place = delay(m, place, memory.in_blocks, "run_place")
         with m.If(delay(m, self.i.valid, memory.in_blocks, "arrived", reset=True)):
@@ -199,7 +205,7 @@ class InputBuffer(_Buffer):
 
         within = [~inside.none] * len(memory.boxes[0].lanes)
         for side, extent in enumerate(memory.element_extents):
-            weights = tuple(int(n == side) for n in range(len(memory.extents)))
+            weights = [tuple(int(n == side) for n in range(memory.rank))] * len(memory.boxes)
             first = self._projected(walk, f"side{side}_", weights, (extent - 1).bit_length())
             first = held(m, first, advance, 1, f"coordinate{side}")
             tests = {}

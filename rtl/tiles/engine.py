@@ -36,6 +36,8 @@ class ArrayEngine(Engine):
         m.submodules.core = core = ArrayCore(mapping)
         m.d.comb += [core.s_axis_cmd.valid.eq(self.start), self.refusal.eq(settings.refusal())]
         m.d.comb += [core.s_axis_cmd.payload.data[n].eq(settings.bounds([x])) for n, x in enumerate(mapping.loops)]
+        if mapping.shapes:
+            m.d.comb += core.shape.eq(settings.shape)
         self._fetch(m, core)
         self._store(m, core)
         m.submodules.settings = settings.module
@@ -43,8 +45,7 @@ class ArrayEngine(Engine):
 
     def _fetch(self, m: Module, core: ArrayCore) -> None:
         tiling, zero_points = self.tiling, self.tiling.mapping.zero_points
-        tiles = tiling.mapping.digits[: len(tiling.mapping.loops)]
-        m.submodules.read_boxes = boxes = Boxes(tiling.inputs, tiles, self._settings)
+        m.submodules.read_boxes = boxes = Boxes(tiling.inputs, tiling.mapping.loops, self._settings)
         m.submodules.inputs = reader = TensorReader(boxes.pattern)
         wiring.connect(m, boxes.o, reader.tensors)
         wiring.connect(m, reader.reads, wiring.flipped(self.reads))
@@ -84,8 +85,8 @@ class ArrayEngine(Engine):
 
     def _store(self, m: Module, core: ArrayCore) -> None:
         memory, mapping = self.tiling.output, self.tiling.mapping
-        tiles = [digit for digit in mapping.digits[: len(mapping.loops)] if not mapping.reduces(digit.loop)]
-        m.submodules.write_boxes = boxes = Boxes((memory,), tiles, self._settings)
+        parallel = [loop for loop in mapping.loops if not mapping.reduces(loop)]
+        m.submodules.write_boxes = boxes = Boxes((memory,), parallel, self._settings)
         m.submodules.outputs = writer = TensorWriter(boxes.pattern)
         m.submodules[f"out_{memory.flow.name}"] = buffer = OutputBuffer(memory, self._settings, self.write_run)
         wiring.connect(m, getattr(core, f"m_axis_{memory.flow.name}"), buffer.i)

@@ -39,8 +39,12 @@ class Settings:
         self._lasts = {
             x: self.derive(f"{x}_last", job[f"{x}_bound"] - 1, limits.BOUND_BITS) for x in tiling.mapping.loops
         }
+        shapes = [job.tile_shape == n for n in range(len(tiling.mapping.shapes))]
+        # Like `variant`, which counts every shape's boxes, it is one-hot.
+        self.shape = self.derive("shape", Cat(shapes)) if shapes else Const(1)
         matches = (
-            Cat(job[f"{name}_value"] == value for name, value in zip(tiling.strides, values, strict=True)).all()
+            Cat(*shape, *(job[f"{name}_value"] == x for name, x in zip(tiling.strides, values, strict=True))).all()
+            for shape in [[x] for x in shapes] or [[]]
             for values in tiling.variants
         )
         self.variant = self.derive("variant", Cat(matches))

@@ -48,8 +48,11 @@ class BlockUnpacker(wiring.Component):
 
     def __init__(self, memory: TileMemory, word: data.StructLayout, places: int) -> None:
         self.port, self.count, self.memory = memory.flow.type, memory.per_word, memory
+        # Between rows in the tile memory. Where shapes of tile differ in it, it is a port.
+        self._pitch, *others = {box.pitches[memory.row_side or 0] for box in memory.boxes}
         super().__init__(
             {
+                **({"row_pitch": In(places)} if others else {}),
                 "i": In(stream.Signature(word, always_ready=True)),
                 "choice": In(len(self.port.options)),
                 "row_bytes": In(memory.row_bytes.bit_length()),
@@ -99,7 +102,8 @@ class BlockUnpacker(wiring.Component):
         memory, slot = self.memory, self.i.payload.slot
         if memory.row_side is None or not memory.joins_blocks:
             return place + sum(found)
-        size, pitch = one_of(self.choice, [x.cell_bytes for x in self.port.options]), memory.pitches[memory.row_side]
+        size = one_of(self.choice, [x.cell_bytes for x in self.port.options])
+        pitch = getattr(self, "row_pitch", self._pitch)
         left = Signal.like(self.row_bytes, name="bytes_left", reset_less=True)
         next_row = Signal.like(place, name="next_row", reset_less=True)
         ends_row = named(m, found & slot.tag.joined & (left == size), "ends_row")

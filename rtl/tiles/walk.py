@@ -1,6 +1,6 @@
 """One pass of an odometer over a job, and the sums that follow its digits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
@@ -9,22 +9,28 @@ from ropewalk.nest.statements import Access
 from ropewalk.rtl.systolic.odometer import Odometer
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.spacetime.flows import Digit
+from ropewalk.spacetime.mapping import Mapping
 
 
 class Walk:
-    """Counts through `digits` from `start`, a point for each cycle with `valid` and `ready`.
+    """Counts through digits from `start`, a point for each cycle with `valid` and `ready`.
 
-    Each digit comes with whether it stops at its loop's bound, as `spacetime.streams.beat_digits` gives them.
+    `digits_of` gives those of a shape of tile, each with whether it stops at its loop's bound, as `beat_digits` does.
     """
 
-    def __init__(self, m: Module, digits: Sequence[tuple[Digit, bool]], settings: Settings, start: Value) -> None:
-        self.m, self.digits = m, [digit for digit, _ in digits]
+    def __init__(
+        self, m: Module, digits_of: Callable[[Mapping], Sequence[tuple[Digit, bool]]], settings: Settings, start: Value
+    ) -> None:
+        shapes = [digits_of(x) for x in settings.tiling.mapping.shaped]
+        self.m, self.digits = m, [digit for digit, _ in shapes[0]]
         self.tile_levels = sum(digit.extent is None for digit in self.digits)
-        loops = list(dict.fromkeys(digit.loop for digit, stops in digits if stops))
+        loops = list(dict.fromkeys(digit.loop for digit, stops in shapes[0] if stops))
         # A digit that always runs to its extent counts as a loop of its own.
-        whole = {f"{n}_whole": digit.extent or 1 for n, (digit, stops) in enumerate(digits) if not stops}
-        counted = [digit if stops else Digit(f"{n}_whole", 1) for n, (digit, stops) in enumerate(digits)]
+        whole = {f"{n}_whole": digit.extent or 1 for n, (digit, stops) in enumerate(shapes[0]) if not stops}
+        counted = [[x if stops else Digit(f"{n}_whole", 1) for n, (x, stops) in enumerate(each)] for each in shapes]
         m.submodules.odometer = odometer = Odometer([*loops, *whole], counted, sums={}, lanes={}, most=whole)
+        if shapes[1:]:
+            m.d.comb += odometer.shape.eq(settings.shape)
         bounds = Cat(settings.bounds(loops), *(Const(extent, limits.BOUND_BITS) for extent in whole.values()))
         m.d.comb += [odometer.bounds.valid.eq(start), odometer.bounds.payload.eq(bounds)]
         self.point, self.valid, self.ready = odometer.o.payload, odometer.o.valid, odometer.o.ready

@@ -31,7 +31,7 @@ def chunk_odometer(m: Module, spec: VectorSpec, job: data.View, passes: Value, s
     bounds = [*(job[f"size{n}"] for n in range(AXES - 1)), passes, job[f"size{AXES - 1}"]]
     digits = [Digit(loop, spec.chunk if loop == "row" else 1) for loop in loops]
     most = {loop: (1 << len(bound)) - 1 for loop, bound in zip(loops, bounds, strict=True)}
-    m.submodules.odometer = odometer = Odometer(loops, digits, sums={}, lanes={"row": spec.chunk}, most=most)
+    m.submodules.odometer = odometer = Odometer(loops, [digits], sums={}, lanes={"row": spec.chunk}, most=most)
     m.d.comb += [odometer.bounds.valid.eq(start), *(odometer.bounds.payload[n].eq(x) for n, x in enumerate(bounds))]
     return odometer
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import ropewalk
 from ropewalk.compiler.caches import scale_positions
 from ropewalk.compiler.fusion import fuse
+from ropewalk.compiler.layouts import remove_copies
 from ropewalk.compiler.loops import roll
 from ropewalk.compiler.matching import choose_types, convert
 from ropewalk.compiler.ordering import order
@@ -142,3 +143,23 @@ def test_a_formula_has_bounds_and_reads_back_from_its_text():
     values = [evaluate(formula, {"n": n}) for n in range(1, 21)]
     assert values == [7 - 3 * max((n + 1) // 4, 1) for n in range(1, 21)]
     assert (least(formula), most(formula), parse(str(formula))) == (min(values), max(values), formula)
+
+
+def test_a_tensor_is_made_in_the_place_that_it_is_copied_to_unless_its_rows_would_break():
+    graph, whole = ModelGraph(), Tensor("whole", (4, 12), "output", F32).whole
+    straight, turned = (graph.compute(name, "x + 1", x=given_tensor("a", 4, 4)) for name in ("straight", "turned"))
+    graph.compute("reader", "x", x=straight[1:])
+    graph.copy("first", straight, whole[:, 2:6])
+    graph.copy("second", turned.transpose(1, 0), whole[:, 8:])
+    remove_copies(graph)
+    assert names(graph) == ["straight", "turned", "reader", "second"]
+    assert graph.operations[2].inputs["x"] == whole[1:, 2:6]
+
+
+def test_like_tensors_of_all_layers_have_one_address():
+    graph, x = ModelGraph(), given_tensor("x", 4, 64)
+    for n in range(4):
+        x = graph.compute(f"sum_{n}", "x + wide", x=x, wide=graph.compute(f"wide_{n}", "x", x=x))
+    choose_types(graph, units())
+    addresses = plan_memory(order(graph.operations, units())).addresses
+    assert len({at for x, at in addresses.items() if x.name.startswith("wide")}) == 1

@@ -85,7 +85,7 @@ def test_rows_with_gaps_are_not_joined_at_any_stride():
     """A's rows are padded to 11 places on chip, which is more than the bits of a row's length hold."""
     spacetime = preset(3, 2, 2) | {"simd": {"k": 3}, "tile": {"i": 2, "j": 2, "k": 6}}
     design = array(spacetime, bus={"width": 32})
-    assert design.tiling.inputs[0].pitches[0] == 11
+    assert design.tiling.inputs[0].boxes[0].pitches[0] == 11
     others = {"B": Place(0x2000, (2, 1)), "C": Place(0x3000, (8, 4))}
     cases = [(k, stride) for k in (1, 3, 4, 6) for stride in (k, k + 8, 11)]
     places = [others | {"A": Place(0x1000, (stride, 1))} for _, stride in cases]

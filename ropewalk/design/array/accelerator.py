@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design.array import lowering
 from ropewalk.design.array.job import ArrayJob
@@ -29,10 +31,10 @@ from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.choice import Goal
 from ropewalk.spacetime.report import bottleneck
 from ropewalk.spacetime.schedule import Schedule, map_kernel
-from ropewalk.spacetime.tiles.defaults import best_tiles
+from ropewalk.spacetime.tiles.defaults import best_tiles, check_room
 from ropewalk.spacetime.tiles.registers import array_behaviour, array_registers
 from ropewalk.spacetime.tiles.tiling import Tiling, tile_kernel
-from ropewalk.spacetime.tiles.timing import predict_traffic, tiling_cost
+from ropewalk.spacetime.tiles.timing import predict_traffic, quickest_shape, tiling_cost
 
 
 class ArrayAccelerator(Unit, ArrayDesign):
@@ -44,6 +46,8 @@ class ArrayAccelerator(Unit, ArrayDesign):
         self.hardware = self.tiling = self._tiling(self.schedule)
         self.mapping = self.tiling.mapping
         self.registers = array_registers(self.tiling)
+        if self.mapping.shapes:
+            check_room(self.tiling, config.spacetime.on_chip_bytes)
 
     def engine(self) -> Any:
         from ropewalk.rtl.tiles.engine import ArrayEngine
@@ -82,6 +86,16 @@ class ArrayAccelerator(Unit, ArrayDesign):
         job.inputs = {x: np.broadcast_to(np.zeros((), operands[x].dtype), operands[x].shape) for x in self.input_names}
         return job
 
+    def job(self, *given: Any, tile_shape: int | None = None, **options: Any) -> ArrayJob:
+        """As on streams. `tile_shape` is the value of that register, and by default the quickest."""
+        if tile_shape not in (None, *range(len(self.tiling.shaped))):
+            raise InputError(f"tile_shape is {tile_shape}; give 0 to {len(self.tiling.shaped) - 1}")
+        return self._shaped(super().job(*given, **options), tile_shape)
+
+    def random_job(self, rng: np.random.Generator, *, vary: bool = False, **options: Any) -> ArrayJob:
+        shape = int(rng.integers(len(self.mapping.shapes))) if vary and self.mapping.shapes else None
+        return self._shaped(super().random_job(rng, vary=vary, **options), shape)
+
     def operands(self, job: Job) -> dict[str, Operand]:
         return _operands(_kernel_of(job))
 
@@ -106,6 +120,7 @@ class ArrayAccelerator(Unit, ArrayDesign):
         kernel = _kernel_of(job)
         settings = {f"{loop}_bound": bound for loop, bound in kernel.loops.items()}
         settings |= {f"{name}_value": value for name, value in zip(kernel.strides, kernel.variant, strict=True)}
+        settings["tile_shape"] = self._tiling_of(job, places).shape
         settings |= {f"{name}_type": x.code for name, x in kernel.types.items() if isinstance(x, BlockType)}
         for name in _operands(kernel):
             settings[f"{name}_address"] = places[name].address
@@ -128,19 +143,29 @@ class ArrayAccelerator(Unit, ArrayDesign):
             name: Place(settings[f"{name}_address"], tuple(settings[f"{name}_stride{n}"] for n in range(len(x.shape))))
             for name, x in operands.items()
         }
-        return DecodedJob(operands, places, {"bounds": bounds, "strides": strides, "types": types, "shapes": shapes})
+        options = {"bounds": bounds, "strides": strides, "types": types, "shapes": shapes}
+        return DecodedJob(operands, places, options | {"tile_shape": settings.get("tile_shape")})
 
     def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
         return lowering.operand_types(self.kernel, operation)
 
+    def effort(self, operation: Operation) -> float:
+        return lowering.effort(self.kernel, self.mapping, operation)
+
     def lower(
         self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
     ) -> Sequence[Mapping[str, Size]]:
-        return list(lowering.lower(self.kernel, operation, views))
+        def cycles(fit: lowering.Fit, tiling: Tiling) -> int:
+            return tiling_cost(fit.kernel, tiling, {name: Place(0, strides) for name, strides in fit.strides.items()})
+
+        choices = list(product(lowering.best_fits(self.kernel, self.mapping, operation, views), self.tiling.shaped))
+        fit, tiling = min(choices, key=lambda choice: cycles(*choice)) if choices[1:] else choices[0]
+        shape = {"tile_shape": tiling.shape} if self.mapping.shapes else {}
+        return [settings | shape for settings in lowering.jobs(fit, operation, views)]
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
-        kernel = _kernel_of(job)
-        return explained(predict_traffic(kernel, self.tiling, places, timing), kernel, self.tiling)
+        kernel, tiling = _kernel_of(job), self._tiling_of(job, places)
+        return explained(predict_traffic(kernel, tiling, places, timing), kernel, tiling)
 
     def behaviour(self) -> object:
         return array_behaviour(self.tiling)
@@ -168,13 +193,29 @@ class ArrayAccelerator(Unit, ArrayDesign):
         job.predicted_cycles = dense_traffic(kernel, self.tiling).cycles
         return job
 
+    def _shaped(self, job: ArrayJob, shape: int | None) -> ArrayJob:
+        if shape is not None:
+            places = dense_places(_operands(job.kernel))
+            job.tile_shape = shape
+            job.predicted_cycles = predict_traffic(job.kernel, self.tiling.shaped[shape], places, DEFAULT_MEMORY).cycles
+        return job
+
+    def _tiling_of(self, job: Job, places: Places) -> Tiling:
+        assert isinstance(job, ArrayJob)
+        return (
+            quickest_shape(job.kernel, self.tiling, places)
+            if job.tile_shape is None
+            else self.tiling.shaped[job.tile_shape]
+        )
+
     def _tiling(self, schedule: Schedule) -> Tiling:
         return tile_kernel(self.kernel, map_kernel(self.kernel, schedule), self.bus)
 
 
 def dense_traffic(kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
-    """With row-major tensors."""
-    return predict_traffic(kernel, tiling, dense_places(_operands(kernel)), timing)
+    """With row-major tensors, and the quickest shape of tile."""
+    places = dense_places(_operands(kernel))
+    return predict_traffic(kernel, quickest_shape(kernel, tiling, places), places, timing)
 
 
 def explained(traffic: Traffic, kernel: Kernel, tiling: Tiling) -> Traffic:

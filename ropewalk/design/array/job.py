@@ -20,6 +20,9 @@ from ropewalk.spacetime.mapping import Mapping
 class ArrayJob(Job):
     """`batch` is empty for one problem. For several it holds their number, which is every tensor's first axis."""
 
+    # Among a config's `tile_shapes`. None leaves the choice to the cycle model.
+    tile_shape: int | None = None
+
     def __init__(self, mapping: Mapping, kernel: Kernel, batch: tuple[int, ...] = ()) -> None:
         self.mapping, self.kernel, self.batch, self.inputs = mapping, kernel, batch, {}
         self.problems = prod(batch)

@@ -79,6 +79,8 @@ class ArrayDesign(Design):
             raise InputError(
                 f"kernel.types.{listed}: a job chooses a type by a register; set interface: axi, or give one type"
             )
+        elif config.spacetime.tile_shapes:
+            raise InputError("spacetime.tile_shapes: a job chooses one by a register; set interface: axi, or give none")
         elif config.spacetime.on_chip_bytes:
             _log.warning("ignoring spacetime.on_chip_bytes: this design has streams; for tiles, set interface: axi")
         for loop in self.kernel.reduction_loops:

@@ -42,6 +42,7 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
     facts = {
         "grid": f"{report['preset']}, {pairs(report['space'])}; {report['macs']} multiply-adds a cycle",
         **{key: pairs(report[key]) for key in ("simd", "latency", "tile")},
+        **({"or tile": "; ".join(map(pairs, report["tile_shapes"]))} if "tile_shapes" in report else {}),
         **({"pack": "two lanes, or two neighbours as one PE, in each multiplier"} if report["pack"] else {}),
         "order": ", ".join(report["order"]),
         "sums": "; within that ".join(sum_level(SumDigit(**x)) for x in report["reduction_order"]) or "one term each",

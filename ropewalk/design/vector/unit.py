@@ -296,7 +296,7 @@ class VectorUnit(Unit):
     def lower(
         self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
     ) -> Sequence[Mapping[str, Size]]:
-        return [lowering.lower(operation, views, constant)]
+        return list(lowering.lower(operation, views, constant))
 
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
         own = _own(job)

@@ -6,6 +6,10 @@ from ropewalk.base.errors import InputError
 from ropewalk.importers.language.model import LanguageModel
 
 
+def is_onnx(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == ".onnx" and not Path(source).is_dir()
+
+
 def read_language_model(source: str | Path) -> LanguageModel:
     """What is neither a folder nor a file here is a name on the Hugging Face hub."""
     path = Path(source)
@@ -14,7 +18,7 @@ def read_language_model(source: str | Path) -> LanguageModel:
 
         return read_gguf(path)
     if path.is_file():
-        raise InputError("is a file of another kind; give a Hugging Face model's folder or name, or a .gguf file")
+        raise InputError("is a file of another kind; give a Hugging Face model's folder or name, a .gguf or an .onnx")
     from ropewalk.importers.language.huggingface_model import read_huggingface
 
     return read_huggingface(source)

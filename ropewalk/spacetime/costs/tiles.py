@@ -47,10 +47,10 @@ def addresses(tiling: Tiling, memories: Sequence[TileMemory], loops: Sequence[st
             cost += (terms > 1 and not memory.padded) * logic(limits.BOUND_BITS, 1 + len(memory.boxes))
             cost += (side.low < 0) * Cost(2 * limits.BOUND_BITS + 2 * address, limits.BOUND_BITS)
             for loop, _ in side.index.terms:
-                steps = {x.factor(loop) * mapping.tiles[loop] for box in memory.boxes for x in box.dimensions} - {0}
+                steps = {box.step(x, loop) for box in memory.boxes for x in box.dimensions} - {0}
                 adds = max(_signed_digits(step) for step in steps) - 1 + (len(steps) - 1) / 2
                 cost += Cost(address * (2.8 + adds * _SHIFT_AND_ADD), address * (1.8 - 0.9 * (steps == {1})))
-    rank, run = max(len(memory.pitches) for memory in memories), address + _run_bits(memories)
+    rank, run = max(memory.rank for memory in memories), address + _run_bits(memories)
     place = bits_for(max(2 * memory.half for memory in memories))
     rows = rank * Cost(2.2 * address + 2 * place + 15, 2 * address + place + 15) + skid_buffer(run)
     return cost + rows + Cost((len(memories) - 1) * (rank + 1) * address * 0.7, run - address)
@@ -79,11 +79,11 @@ def buffer(tiling: Tiling, memory: TileMemory) -> Cost:
     """The banks, their rotators, and the registers on either side."""
     bits, per_word = memory.flow.type.cell_bits, memory.per_word
     lanes, is_input = tuple(box.cells for box in memory.boxes), memory is not tiling.output
-    residues = tuple(pitch % memory.banks for pitch in memory.pitches)
+    residues = tuple(pitch % memory.banks for pitch in memory.boxes[0].pitches)
     cost = _rotators(bits, memory.banks, per_word, lanes, residues, is_input)
     row = bits_for(memory.rows)
     # A beat that spans rows gives each bank an offset of its own.
-    offset = max(abs(memory.address(beat[-1])) // memory.banks for beat in lanes).bit_length()
+    offset = max(abs(memory.boxes[0].address(beat[-1])) // memory.banks for beat in lanes).bit_length()
     bank = ram(bits, memory.rows, block=memory.rows >= BLOCK_RAM_ROWS) + Cost(4 + 1.7 * offset, 2 * row)
     beat, word = memory.flow.lanes * memory.flow.lane_bits, per_word * bits
     # Taking a beat from its cells, and a block from its bus words.

@@ -24,7 +24,7 @@ class Transfer(NamedTuple):
 
 class BoxTraffic:
     def __init__(self, tiling: Tiling, memory: TileMemory, kernel: Kernel, place: Place) -> None:
-        self.box = memory.boxes[tiling.variants.index(kernel.variant)]
+        self.box = tiling.box(memory, kernel.variant)
         self.tiles, self.word = tiling.mapping.tiles, tiling.bus.bytes
         self.element = kernel.types[self.box.access.tensor].cell_bytes if memory.in_blocks else memory.cell_bytes
         self.memory, self.burst = memory, tiling.bus.burst_bytes
@@ -80,7 +80,7 @@ class BoxTraffic:
         """Whether rows that touch can move as one run."""
         steps = (stride for stride, extent in zip(self.strides[:-1], self.memory.extents, strict=False) if extent > 1)
         in_words = gcd(address, *steps) % self.word == 0 and not self.memory.in_blocks
-        return in_words or self.memory.joins_blocks or self.strides[side] == self.memory.pitches[side] * self.element
+        return in_words or self.memory.joins_blocks or self.strides[side] == self.box.pitches[side] * self.element
 
     def _mean_bursts(self, address: int, steps: Sequence[tuple[int, int]], length: int) -> float:
         """Runs are taken to start equally often at each place that their steps can reach."""

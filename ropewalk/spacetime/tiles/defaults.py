@@ -38,14 +38,9 @@ def best_tiles(
     free = [loop for loop in kernel.loops if loop not in given.tile]
     orders = tile_orders(kernel, given) if free_order else [given.order]
     start = replace(given, tile={loop: given.tile_of(loop) for loop in kernel.loops})
-    least, most = tile(start).on_chip_bytes, budget or limits.ON_CHIP_BYTES
-    if least > most:
-        raise InputError(
-            f"spacetime: this grid and its tiles need {least:,} bytes on chip, past the limit of {most:,}; "
-            f"make them smaller{', or raise spacetime.on_chip_bytes' if budget else ''}"
-        )
+    least = check_room(tile(start), budget)
     if budget is None:
-        budget = limits.ON_CHIP_BUDGET if least <= limits.ON_CHIP_BUDGET else min(2 * least, most)
+        budget = limits.ON_CHIP_BUDGET if least <= limits.ON_CHIP_BUDGET else min(2 * least, limits.ON_CHIP_BYTES)
     costs: dict[str, tuple[float, int]] = {}
 
     def cost(schedule: Schedule) -> tuple[float, int]:
@@ -90,6 +85,16 @@ def best_tiles(
     # A larger tile makes a ring slower, so a tile may pay only if all of it is interleaved from the start.
     whole = interleaved(kernel, descend(lambda schedule: cost(interleaved(kernel, schedule)), []))
     return min(descend(cost, _latencies(kernel, given, free_order)), whole, key=cost)
+
+
+def check_room(tiling: Tiling, budget: int | None) -> int:
+    """Returns its bytes on chip."""
+    if (needed := tiling.on_chip_bytes) > (most := budget or limits.ON_CHIP_BYTES):
+        raise InputError(
+            f"spacetime: this grid and its tiles need {needed:,} bytes on chip, past the limit of {most:,}; "
+            f"make them smaller{', or raise spacetime.on_chip_bytes' if budget else ''}"
+        )
+    return needed
 
 
 def interleaved(kernel: Kernel, schedule: Schedule) -> Schedule:

@@ -17,6 +17,8 @@ def array_registers(tiling: Tiling) -> RegisterMap:
     for name, values in zip(tiling.strides, zip(*tiling.variants, strict=True), strict=True):
         allowed, choices = range(min(values), max(values) + 1), tuple(sorted(set(values)))
         registers.append(Register(f"{name}_value", f"{name} in the body", 1, allowed, choices=choices))
+    if count := len(tiling.mapping.shapes):
+        registers.append(Register("tile_shape", "0 for the config's tile, and from 1 its tile_shapes", 1, range(count)))
     for tensor, memory in {memory.flow.access.tensor: memory for memory in tiling.memories}.items():
         axes = range(len(memory.flow.access.subscripts))
         registers.append(byte_register(f"{tensor}_address", f"of {tensor}'s first element", tiling.bus))
@@ -46,7 +48,7 @@ def array_behaviour(tiling: Tiling) -> dict[str, object]:
     tensors = []
     for memory in tiling.memories:
         subscripts = ([[sorted(x.terms), x.offset] for x in box.access.subscripts] for box in memory.boxes)
-        by_strides = sorted(zip(tiling.variants, subscripts, strict=True))
+        by_strides = sorted(zip(tiling.variants, subscripts, strict=False))
         tensors.append([memory.flow.access.tensor, memory.flow.type.name, by_strides])
     return {
         "tensors": tensors,

@@ -54,14 +54,24 @@ class Dimension:
 class Box:
     """What a tile touches of a tensor. `origin` is the tensor's index where every dimension's is 0.
 
-    `phases` are the places in a cell at which a beat can start.
+    `phases` are the places in a cell at which a beat can start. `tile` has the tile's size on each loop, and a cell
+    lies at the sum of pitch x coordinate.
     """
 
     access: Access
     dimensions: tuple[Dimension, ...]
     origin: tuple[int, ...]
     lanes: Lanes
-    phases: range = range(1)
+    phases: range
+    tile: tuple[tuple[str, int], ...]
+    pitches: tuple[int, ...] = ()
+
+    def address(self, coordinates: Sequence[int]) -> int:
+        return sum(pitch * x for pitch, x in zip(self.pitches, coordinates, strict=True))
+
+    def step(self, side: Dimension, loop: str) -> int:
+        """How far the box moves on this side from one tile of a loop to the next."""
+        return side.factor(loop) * dict(self.tile)[loop]
 
     def find(self, lane: tuple[int, ...], phase: int) -> tuple[tuple[int, ...], int]:
         """The cell that holds an element of a beat, from the cell of its first; and the element's place in it."""
@@ -78,20 +88,23 @@ class Box:
 
 @dataclass(frozen=True)
 class TileMemory:
-    """Two halves, each holding a box with a cell at the sum of pitch x coordinate, in bank address mod `banks`.
+    """Two halves, each holding a box. A cell is in the bank of its address mod `banks`.
 
-    There is a box for each of the kernel's variants. With `padded`, the tensor's shape is set apart from the
-    bounds, and what lies outside it reads as zero.
+    For each shape of tile, there is a box for each of the kernel's variants. With `padded`, the tensor's shape is set
+    apart from the bounds, and what lies outside it reads as zero.
     """
 
     flow: Flow
     boxes: tuple[Box, ...]
     padded: bool
-    pitches: tuple[int, ...]
     banks: int
     half: int
     # The most cells that end in one bus word.
     per_word: int
+
+    @property
+    def rank(self) -> int:
+        return len(self.boxes[0].dimensions)
 
     @property
     def cell_bytes(self) -> int:
@@ -143,9 +156,6 @@ class TileMemory:
     def longest_run(self) -> int:
         return self.row_bytes * (1 if self.row_side is None else self.extents[self.row_side])
 
-    def address(self, coordinates: Sequence[int]) -> int:
-        return sum(pitch * x for pitch, x in zip(self.pitches, coordinates, strict=True))
-
 
 @dataclass(frozen=True)
 class Tiling:
@@ -157,6 +167,15 @@ class Tiling:
     output: TileMemory
     strides: tuple[str, ...]
     variants: tuple[tuple[int, ...], ...]
+    # The one of the mapping's shapes that its digits are.
+    shape: int = 0
+
+    @cached_property
+    def shaped(self) -> tuple["Tiling", ...]:
+        return tuple(replace(self, mapping=x, shape=n) for n, x in enumerate(self.mapping.shaped))
+
+    def box(self, memory: TileMemory, variant: tuple[int, ...]) -> Box:
+        return memory.boxes[self.shape * len(self.variants) + self.variants.index(variant)]
 
     @property
     def memories(self) -> tuple[TileMemory, ...]:
@@ -169,10 +188,11 @@ class Tiling:
         """
         digits, flow = self.mapping.digits, memory.flow
         level = next((n for n, digit in enumerate(digits) if (digit.extent or 1) > 1), None)
-        if level is None or flow not in self.mapping.operands or flow.movement is Movement.RESIDENT or memory.padded:
+        is_streamed = flow in self.mapping.operands and flow.movement is not Movement.RESIDENT
+        if level is None or not is_streamed or memory.padded or self.mapping.shapes:
             return None
         in_order = all(box.dimensions[0].index.lone_loop == digits[level].loop for box in memory.boxes)
-        return level if in_order and len(memory.pitches) > 1 and (digits[level].extent or 1) > SLICES_AHEAD else None
+        return level if in_order and memory.rank > 1 and (digits[level].extent or 1) > SLICES_AHEAD else None
 
     @cached_property
     def checked(self) -> tuple[TileMemory, ...]:
@@ -201,23 +221,25 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
 
     def memory(flow: Flow, accesses: Sequence[Access]) -> TileMemory:
         written = flow.access == kernel.output
-        boxes = tuple(_box(mapping, replace(flow, access=x), written) for x in accesses)
-        lanes, per_word = (
-            tuple(box.cells for box in boxes),
-            max(-(-bus.bytes // x.cell_bytes) for x in flow.type.options),
-        )
+        shapes = [[_box(shape, replace(flow, access=x), written) for x in accesses] for shape in mapping.shaped]
+        lanes = tuple(box.cells for box in shapes[0])
+        per_word = max(-(-bus.bytes // x.cell_bytes) for x in flow.type.options)
         banks = _least_banks(lanes, per_word)
         if banks is None:
             raise InputError(
                 f"spacetime: a beat of {flow.access} needs more than {limits.BANKS} memory banks; "
                 "use fewer PEs or SIMD lanes on its loops"
             )
-        extents = _extents(boxes)
-        pitches = _pitches(lanes, extents, banks)
-        assert pitches
-        half = -(-pitches[0] * extents[0] // banks) * banks
-        padded = not written and flow.access.tensor in kernel.shapes
-        return TileMemory(flow, boxes, padded, pitches, banks, half, per_word)
+        boxes, half = [], 0
+        for shape in shapes:
+            extents = _extents(shape)
+            pitches = _pitches(lanes, extents, banks)
+            assert pitches
+            boxes += [replace(box, pitches=pitches) for box in shape]
+            half = max(half, -(-pitches[0] * extents[0] // banks) * banks)
+        return TileMemory(
+            flow, tuple(boxes), not written and flow.access.tensor in kernel.shapes, banks, half, per_word
+        )
 
     *factors, outputs = zip(*(statement.accesses for (statement,) in kernel.variants.values()), strict=True)
     inputs = [*map(memory, mapping.operands, factors), *([memory(mapping.initial, outputs)] if mapping.initial else [])]
@@ -253,7 +275,7 @@ def _box(mapping: Mapping, flow: Flow, written: bool) -> Box:
         (tuple(side.factor(x.loop) * x.weight for side in dimensions), x.extent or 1)
         for x in lane_digits(mapping, flow)
     )
-    return Box(flow.access, dimensions, origin, _lanes(digits, len(dimensions)), phases)
+    return Box(flow.access, dimensions, origin, _lanes(digits, len(dimensions)), phases, (*mapping.tiles.items(),))
 
 
 @cache

@@ -66,6 +66,10 @@ def tiling_cost(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place]) -> 
     return job.traffic().cycles + round(_RISK * job.starved)
 
 
+def quickest_shape(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place]) -> Tiling:
+    return min(tiling.shaped, key=lambda x: tiling_cost(kernel, x, places)) if tiling.mapping.shapes else tiling
+
+
 class _Job:
     def __init__(self, kernel: Kernel, tiling: Tiling, places: Mapping[str, Place], timing: MemoryTiming) -> None:
         self.kernel, self.tiling, self.mapping, self.timing = kernel, tiling, tiling.mapping, timing
@@ -97,7 +101,7 @@ class _Job:
 
     def _span(self, memory: TileMemory) -> Sequence[int]:
         """Its last index on each axis. A block's bytes are one more axis."""
-        access = memory.boxes[self.tiling.variants.index(self.kernel.variant)].access
+        access = self.tiling.box(memory, self.kernel.variant).access
         reaches = (subscript.reach(self.kernel.loops).stop for subscript in access.subscripts)
         *outer, last = (size - 1 for size in (self.kernel.shapes[access.tensor] if memory.padded else reaches))
         block = [self.kernel.types[access.tensor].cell_bytes - 1] * memory.in_blocks
