@@ -125,8 +125,9 @@ def bottleneck(kernel: Kernel, mapping: Mapping) -> str:
         return "fill and drain: the job is short for this grid" + remedy * (not kernel.is_sum)
     if not kernel.is_sum:
         return "guards: they leave PEs idle on many steps"
+    idle = empty_lanes / prediction.compute
     ragged = [loop for loop, bound in kernel.loops.items() if bound % mapping.width(loop)]
-    return f"empty lanes: the bound of {' and '.join(ragged)} does not fill the grid"
+    return f"empty lanes: the bound of {' and '.join(ragged)} does not fill the grid, so {idle:.0%} of the lanes are idle"
 
 
 def why_chosen(kernel: Kernel, macs: int, finalists: Sequence[Finalist]) -> str:

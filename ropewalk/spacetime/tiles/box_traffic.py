@@ -1,7 +1,7 @@
 """What moving one box of a tensor asks of the bus and of the address generator."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class Transfer(NamedTuple):
     # Rows that the generator walks, and those of them that come before the first run.
     rows: int
     lead: int
+    # Of the beats' bytes, those that are wanted.
+    bytes: int
 
 
 class BoxTraffic:
@@ -41,40 +43,49 @@ class BoxTraffic:
             )
             for loop in self.loops
         }
+        # A job has hundreds of kinds of tile, but few sizes and alignments of box.
         self._known: dict[tuple[range, ...], Transfer] = {}
+        self._moved = cache(self._transfer)
+        self._sides = [
+            (x.low, x.granule, x.extent, size, stride, [(loop, n * self.tiles[loop]) for loop, n in x.index.terms])
+            for x, size, stride in zip(sides, self.sizes, self.strides, strict=True)
+        ]
+        self._shifting = [(loop, move) for loop, move in self.moves.items() if move % self.burst]
 
     def transfer(self, tiles: Mapping[str, range]) -> Transfer:
         """For these tiles of each loop: the middle one's size, and the mean over all their alignments."""
-        key = tuple(tiles[loop] for loop in self.loops)
-        if key not in self._known:
-            self._known[key] = self._transfer(tiles)
-        return self._known[key]
-
-    def _transfer(self, tiles: Mapping[str, range]) -> Transfer:
-        address, skips, counts = self.address, [], []
-        for side, size, stride in zip(self.box.dimensions, self.sizes, self.strides, strict=True):
-            first = middle = side.low
-            for loop, factor in side.index.terms:
-                span, weight = tiles[loop], factor * self.tiles[loop]
+        key = tuple([tiles[loop] for loop in self.loops])
+        if known := self._known.get(key):
+            return known
+        address, cut = self.address, []
+        for first, granule, extent, size, stride, terms in self._sides:
+            middle = first
+            for loop, weight in terms:
+                span = tiles[loop]
                 first, middle = first + weight * span.start, middle + weight * span[len(span) // 2]
-            skips.append(max(-middle // side.granule, 0))
-            counts.append(-(-min(side.extent, size - middle) // side.granule) - skips[-1])
-            address += (first // side.granule + skips[-1]) * stride
+            skip = max(-middle // granule, 0)
+            cut.append((skip, -(-min(extent, size - middle) // granule) - skip))
+            address += (first // granule + skip) * stride
+        moves = tuple([(move, len(tiles[loop])) for loop, move in self._shifting if len(tiles[loop]) > 1])
+        return self._known.setdefault(key, self._moved(address % self.burst, tuple(cut), moves))
+
+    def _transfer(self, address: int, cut: Sequence[tuple[int, int]], moves: Sequence[tuple[int, int]]) -> Transfer:
+        """`cut` has the cells that each side skips and that it moves."""
+        skips, counts = map(list, zip(*cut, strict=True))
         if min(counts) < 1:
-            return Transfer(beats=1, bursts=1, runs=1, rows=1, lead=0)
+            return Transfer(beats=1, bursts=1, runs=1, rows=1, lead=0, bytes=0)
 
         length, along = self.element, self.memory.row_side
-        moves = [(move, len(tiles[loop])) for loop, move in self.moves.items()]
         if self.strides[-1] == self.element:
             length, counts[-1], skips[-1] = length * counts[-1], 1, 0
             if along is not None and self.strides[along] == length and self._joins(along, address):
                 length, counts[along] = length * counts[along], 1
         steps = [*zip(self.strides, counts, strict=True), *moves]
         walked = [skip + count for skip, count in zip(skips, counts, strict=True)]
-        lead = sum(skip * prod(walked[n + 1 :]) for n, skip in enumerate(skips))
+        lead = sum(skip * prod(walked[n + 1 :]) for n, skip in enumerate(skips) if skip)
         runs = prod(counts)
         beats, bursts = self._mean_beats(address, steps, length), self._mean_bursts(address, steps, length)
-        return Transfer(runs * beats, runs * bursts, runs, prod(walked), lead)
+        return Transfer(runs * beats, runs * bursts, runs, prod(walked), lead, runs * length)
 
     def _joins(self, side: int, address: int) -> bool:
         """Whether rows that touch can move as one run."""

@@ -3,16 +3,16 @@
 A cell is an element or, of a packed type, the elements that share their bytes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import islice, product
 from math import gcd
 
 import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
+from ropewalk.dtypes import Array
 from ropewalk.hardware.bus import Bus
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Affine
@@ -129,7 +129,7 @@ class TileMemory:
     def rows(self) -> int:
         return 2 * self.half // self.banks
 
-    @property
+    @cached_property
     def extents(self) -> tuple[int, ...]:
         """In cells."""
         return _extents(self.boxes)
@@ -138,7 +138,7 @@ class TileMemory:
     def element_extents(self) -> tuple[int, ...]:
         return (*self.extents[:-1], self.extents[-1] * self.flow.type.per_cell)
 
-    @property
+    @cached_property
     def row_side(self) -> int | None:
         """The side that steps from one row of a box to the next, if a box has several.
 
@@ -234,7 +234,6 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
         for shape in shapes:
             extents = _extents(shape)
             pitches = _pitches(lanes, extents, banks)
-            assert pitches
             boxes += [replace(box, pitches=pitches) for box in shape]
             half = max(half, -(-pitches[0] * extents[0] // banks) * banks)
         return TileMemory(
@@ -296,31 +295,37 @@ def _least_banks(lanes: tuple[Lanes, ...], per_word: int) -> int | None:
     """A bus word takes one cycle too, so there are at least as many banks as it has elements."""
     banks = 1 << (max(per_word, *(len(set(beat)) for beat in lanes)) - 1).bit_length()
     while banks <= limits.BANKS:
-        if _pitches(lanes, (1,) * len(lanes[0][0]), banks):
+        if _apart(lanes, banks)[-1].any():
             return banks
         banks *= 2
     return None
 
 
-def _paddings(lanes: tuple[Lanes, ...], extents: Sequence[int], banks: int) -> Iterator[tuple[int, ...]]:
-    """Pitches, the least padded first. Those of the dimensions that a beat spans take every residue."""
-    spanned = [n for n in range(len(extents) - 1) if any(at[n] for beat in lanes for at in beat)]
-    # With more than two to choose, the outer ones keep a residue of 0.
+@cache
+def _apart(lanes: tuple[Lanes, ...], banks: int) -> tuple[list[int], list[int], Array]:
+    """For each residue of the pitches that are `free`, whether each bank has at most one of a beat's elements.
+
+    Those are the pitches of the dimensions that a beat spans. With more than two, the outer ones are `fixed` at 0.
+    """
+    spanned = [n for n in range(len(lanes[0][0]) - 1) if any(at[n] for beat in lanes for at in beat)]
     free, fixed = spanned[-2:], spanned[:-2]
-    for pads in product(range(banks), repeat=len(free)):
-        padding, pitches = dict(zip(reversed(free), pads, strict=True)), [1]
-        for n in reversed(range(len(extents) - 1)):
-            least = pitches[0] * extents[n + 1]
-            pitches.insert(0, least + (-least % banks if n in fixed else padding.get(n, 0)))
-        yield tuple(pitches)
+    apart = np.ones([banks] * len(free), bool)
+    for beat in (np.array(sorted(set(x)))[:, [*free, -1]] for x in lanes):
+        later, earlier = np.tril_indices(len(beat), -1)
+        keys = np.unique(np.ravel_multi_index(tuple((beat[later] - beat[earlier]).T % banks), [banks] * beat.shape[1]))
+        for *steps, last in zip(*np.unravel_index(keys, [banks] * beat.shape[1]), strict=True):
+            apart &= sum(map(np.multiply, steps, np.indices(apart.shape, sparse=True)), last) % banks != 0
+    return free, fixed, apart
 
 
-def _pitches(lanes: tuple[Lanes, ...], extents: Sequence[int], banks: int) -> tuple[int, ...] | None:
-    """The least padded with which each bank holds at most one of a beat's different elements."""
-    beats, paddings, count = [np.array(list(set(beat))).T for beat in lanes], _paddings(lanes, extents, banks), 2
-    while tried := list(islice(paddings, count := 4 * count)):
-        residues = np.array([[pitch % banks for pitch in pitches] for pitches in tried])
-        apart = np.all([np.diff(np.sort(residues @ beat % banks)).all(axis=1) for beat in beats], axis=0)
-        if apart.any():
-            return tried[apart.argmax()]
-    return None
+def _pitches(lanes: tuple[Lanes, ...], extents: Sequence[int], banks: int) -> tuple[int, ...]:
+    """The least padded that keep a beat's elements apart. The inner ones come first."""
+    (free, fixed, apart), pitches = _apart(lanes, banks), [1]
+    for n in reversed(range(len(extents) - 1)):
+        pitch = pitches[0] * extents[n + 1]
+        if n in free:
+            possible = np.flatnonzero(apart.reshape(-1, banks).any(axis=0))
+            pitch += int(((possible - pitch) % banks).min())
+            apart = apart[..., pitch % banks]
+        pitches.insert(0, pitch + (-pitch % banks if n in fixed else 0))
+    return tuple(pitches)

@@ -4,8 +4,10 @@ Each of those times is the greatest of some earlier times plus constants. A tile
 (max, +) algebra, a run of like tiles is a power of one, and a job of any size takes a few products.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
+from itertools import starmap
 from math import ceil, prod
 
 import numpy as np
@@ -42,6 +44,8 @@ WRITTEN = -7
 _FEW_BURSTS, _RISK = 8, 0.5
 # A small loss is not worth a larger tile, which would slow small jobs.
 _TOLERATED = 1.05
+# Below this share of wanted bytes, a report says that beats are wasted.
+_WASTEFUL = 0.7
 
 # Times in the state, each the first cycle on which that block is free. Three for each input follow: when
 # its other half is free, when its box is whole, and when the core is done with that box.
@@ -82,10 +86,14 @@ class _Job:
         self.unchanged = np.where(np.eye(_at(len(self.inputs), 0)), 0, -np.inf)
         # For each memory, its beats, and the cycles for which its boxes keep others off the bus.
         self.beats, self.held = [0.0] * len(tiling.memories), [0.0] * len(tiling.memories)
+        # The bytes in those beats that are wanted.
+        self.wanted = [0] * len(tiling.memories)
         # The cycles that tiles would lose with only `_FEW_BURSTS` in flight.
         self.starved = 0.0
         # Most tiles of a job differ only in where they lie.
         self._matrix = cache(self._tile_matrix)
+        self._tiles: Counter[tuple[int, Boxes, Transfer | None]] = Counter()
+        self._products: dict[tuple[tuple[int, int], ...], Array] = {}
         self._spare, self._drain = cache(self._spare_steps), cache(self._drain_steps)
 
     def traffic(self) -> Traffic:
@@ -94,6 +102,7 @@ class _Job:
         start = np.zeros(len(self.unchanged))
         start[_BOXES] = FIRST_TILE + GEOMETRY
         end = (self._run(job, steps, {}, None)[_WRITES] + start).max() + self.timing.latency + bus_timing.CLOSING
+        self._count_traffic()
         spans = [self._span(memory) for memory in self.tiling.checked]
         cycles = round(bus_timing.opening(spans) + end)
         read, written = (round(beats) * self.tiling.bus.bytes for beats in (sum(self.beats[:-1]), self.beats[-1]))
@@ -114,15 +123,18 @@ class _Job:
         if max(sum(self.held[:-1]), self.held[-1]) > max(steps, 1.1 * reading, 1.1 * writing):
             slowest = self.tiling.memories[int(np.argmax(self.held))].flow.name
             return f"{slowest}: its bursts are too short to fill the bus with only {self.timing.bursts} in flight"
-        if steps >= max(0.9 * cycles, reading, writing):
+        lost = steps - self.kernel.iterations / self.mapping.macs
+        if steps >= max(reading, writing) and (steps >= 0.9 * cycles or lost > cycles - steps):
             return ""
         if max(steps, reading, writing) < 0.75 * cycles or steps >= max(reading, writing):
             return "memory latency: the tiles or the job are too short to hide the first fetch and the last write"
         busiest = int(np.argmax(busy[:-1])) if reading >= writing else -1
+        used = self.wanted[busiest] / (self.beats[busiest] * self.tiling.bus.bytes)
+        wasted = f"; wasted beats: its rows are so short or so spread that only {used:.0%} of their bytes are wanted"
         return (
             f"{self.tiling.memories[busiest].flow.name}: the bus is {'writing' if busiest < 0 else 'reading'} on "
             f"{max(reading, writing) / cycles:.0%} of all cycles, and this tensor on {busy[busiest] / cycles:.0%}"
-        )
+        ) + wasted * (used < _WASTEFUL)
 
     def _run(self, run: Run, steps: int, tiles: dict[str, range], before: Run | None) -> Array:
         """The matrix of a run that takes the core `steps`, with the outer loops in these of their tiles.
@@ -137,9 +149,12 @@ class _Job:
             # Idle tokens that fill a run come at its end.
             spent = steps if n == len(parts) else self.steps.count(part)
             matrix = self._run(part, spent, tiles | {self.loops[run.level]: range(done, done + count)}, before)
-            matrices.append(_power(matrix, count))
+            matrices.append((matrix, count))
             steps, done, before = steps - count * spent, done + count, self.steps.last(part, len(self.loops))
-        return reduce(_then, matrices)
+        # Every matrix is kept, so its identity stands for it.
+        if (key := tuple([(id(matrix), count) for matrix, count in matrices])) not in self._products:
+            self._products[key] = reduce(_then, starmap(_power, matrices))
+        return self._products[key]
 
     def _tile(self, run: Run, steps: int, tiles: dict[str, range], before: Run | None) -> Array:
         """Counts the traffic of these like tiles, and returns the matrix of one."""
@@ -149,15 +164,19 @@ class _Job:
         written, earlier = self.output.transfer(tiles) if run.releases else None, None
         if self.mapping.drains and before and before.releases:
             earlier = self.output.transfer({x: range(1) if x in moved else tiles[x] for x in tiles})
-        repeats = prod(map(len, tiles.values()))
-        for n, box in enumerate((*fetched, written)):
-            if box:
-                self.beats[n] += repeats * box.beats
-                self.held[n] += repeats * self._bus_cycles(box)
-        boxes = list(filter(None, fetched))
-        limited = sum(self._bus_cycles(box, _FEW_BURSTS) for box in boxes)
-        self.starved += repeats * max(limited - _TOLERATED * max(steps, sum(box.beats for box in boxes)), 0)
+        self._tiles[steps, fetched, written] += prod(map(len, tiles.values()))
         return self._matrix(run, steps, before, fetched, written, earlier)
+
+    def _count_traffic(self) -> None:
+        for (steps, fetched, written), repeats in self._tiles.items():
+            for n, box in enumerate((*fetched, written)):
+                if box:
+                    self.beats[n] += repeats * box.beats
+                    self.wanted[n] += repeats * box.bytes
+                    self.held[n] += repeats * self._bus_cycles(box)
+            boxes = list(filter(None, fetched))
+            limited = sum(self._bus_cycles(box, _FEW_BURSTS) for box in boxes)
+            self.starved += repeats * max(limited - _TOLERATED * max(steps, sum(box.beats for box in boxes)), 0)
 
     def _tile_matrix(
         self,
