@@ -105,7 +105,7 @@ class Negate(Unit):
         cycles = bus_timing.opening([(rows - 1, columns - 1)] * 2) + 2 * timing.latency + job.work
         return Traffic(cycles + -(-columns // self.bus.bytes) + 19, job.work, job.work, "compute")
 
-    def cost(self):
+    def cost(self, family="xc7"):
         """Roughly; `synth` counts."""
         return Resources(luts=1500 + 8 * self.bus.width, ffs=1500 + 10 * self.bus.width, dsps=0, brams=0)
 

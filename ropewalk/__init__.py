@@ -34,7 +34,7 @@ _HOMES = {
     "load_program": "isa.programs",
     "load_table": "isa.encoding",
     "load_tensors": "dtypes.tensor_files",
-    "load_workload": "importers.workloads",
+    "load_workload": "explore.readers",
     "parse_config": "design.kinds",
     "profile_model": "compiler.profiling",
     "register_kind": "design.kinds",

@@ -56,7 +56,8 @@ ONNX_NAME = 200
 # Blocks of a model, and rows of a topology.
 WORKLOAD_LAYERS = 1000
 TOPOLOGY_LAYERS = 10_000
-# The quickest designs that a search saves.
+# The files that one search is for, and the quickest designs that it saves.
+WORKLOADS = 16
 WINNERS = 1000
 
 # A sequencer program: one file of assembly or hex, one of Python, and the words of all files together.

@@ -9,16 +9,33 @@ import typer
 import ropewalk
 from ropewalk.base import limits
 from ropewalk.base.files import check_writable
-from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, Overrides, finish, memory_timing
+from ropewalk.cli.options import (
+    AsJson,
+    Bandwidth,
+    Bursts,
+    Clock,
+    Latency,
+    Overrides,
+    Shapes,
+    finish,
+    input_shapes,
+    memory_timing,
+)
 
 
 def explore(
-    source: Annotated[
-        str, typer.Argument(metavar="WORKLOAD", help="A config, a SCALE-Sim topology or a model's config.json.")
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="WORKLOAD...", help="Configs, SCALE-Sim topologies, .onnx, .gguf or config.json files."),
     ],
-    pes: Annotated[int, typer.Option(help="The most multiply-adds a cycle: PEs x SIMD lanes.")],
-    tokens: Annotated[int | None, typer.Option(help="For a model: how many tokens it takes at once.")] = None,
-    max_dsps: Annotated[int | None, typer.Option(help="On xc7.")] = None,
+    pes: Annotated[int | None, typer.Option(help="The most multiply-adds a cycle: PEs x SIMD lanes.")] = None,
+    part: Annotated[str | None, typer.Option(help="An FPGA that designs must fit, such as 85F or a100t.")] = None,
+    tokens: Annotated[int | None, typer.Option(help="For a language model: how many it takes at once.")] = None,
+    context: Annotated[int | None, typer.Option(help="Those tokens and the cached ones together.")] = None,
+    weights: Annotated[str | None, typer.Option(metavar="TYPE", help="Of a model's float matrices.")] = None,
+    shapes: Shapes = None,
+    mhz: Clock = 100.0,
+    max_dsps: Annotated[int | None, typer.Option(help="On the part, or else on xc7.")] = None,
     max_memory: Annotated[
         str | None, typer.Option(metavar="SIZE", help="RAM on chip, such as 128KiB. Default: 64KiB, or 256 bytes a PE.")
     ] = None,
@@ -38,7 +55,7 @@ def explore(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank accelerators for all the layers of a network, and save the winners as configs."""
+    """Rank accelerators for all the layers of some networks, and save the winners as configs."""
     if scheduler and not verify:
         raise ropewalk.InputError("--scheduler runs the simulations and syntheses of --verify; add --verify K")
     if verify:
@@ -48,7 +65,8 @@ def explore(
         if scheduler:
             cluster.check_address(scheduler)
     timing = memory_timing(memory_latency, memory_bandwidth, memory_bursts)
-    workload = ropewalk.load_workload(source, tokens=tokens, overrides=overrides or ())
+    options: dict[str, Any] = {"tokens": tokens, "context": context, "weights": weights, "shapes": input_shapes(shapes)}
+    workload = ropewalk.load_workload(sources, **options, overrides=overrides or ())
     folder = output or Path(f"explore-{workload.name}")
     check_writable(folder / "report.html")
     found = ropewalk.explore_designs(
@@ -58,14 +76,18 @@ def explore(
         on_chip_bytes=None if max_memory is None else _bytes(max_memory),
         bus_width=max_bus_width,
         simd=max_simd,
+        part=part,
         top=max(top, verify),
+        mhz=mhz,
         timing=timing,
         progress=True,
     )
     report = ropewalk.save_exploration(found, folder)
     if verify:
         configs = [found.config(winner) for winner in found.winners[:verify]]
-        measured = ropewalk.verify(configs, workload.layers, folder / "results", scheduler=scheduler, timing=timing)
+        measured = ropewalk.verify(
+            configs, workload.layers, folder / "results", scheduler=scheduler, timing=timing, target=found.budget.family
+        )
         report = ropewalk.save_exploration(found, folder, measured)
     finish(report, _text(report, folder), as_json=as_json)
 
@@ -91,9 +113,10 @@ def _text(report: dict[str, Any], folder: Path) -> str:
     designs = report["designs"]
     parts = [
         "\n".join([f"{report['workload']}: {tables.headline(report)}", *(f"note: {x}" for x in report["notes"])]),
-        "Pareto front, with resources estimated for xc7:\n"
-        + _aligned(tables.design_table(x for x in designs if x["pareto"]), range(8)),
-        f"Layers on {designs[0]['name']}:\n{_aligned(tables.layer_table(designs[0]), range(1, 6))}",
+        f"Pareto front, with resources estimated for {report['family']}:\n"
+        + _aligned(tables.design_table(x for x in designs if x["pareto"]), range(9)),
+        f"Layers on {designs[0]['name']}:\n{_aligned(tables.layer_table(designs[0]), range(1, 7))}",
+        f"Totals on {designs[0]['name']}:\n{_aligned(tables.total_table(designs[0]), range(1, 4))}",
     ]
     for design in (x for x in designs if "measured" in x):
         table = _aligned(tables.measured_table(design), (1, 2, 3))

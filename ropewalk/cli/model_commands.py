@@ -10,7 +10,7 @@ import typer
 import ropewalk
 from ropewalk.base.errors import InputError, located
 from ropewalk.base.files import check_writable, same_file, write_files
-from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Latency, Shapes, finish, input_shapes, memory_timing
+from ropewalk.cli.options import AsJson, Bandwidth, Bursts, Clock, Latency, Shapes, finish, input_shapes, memory_timing
 
 if TYPE_CHECKING:
     from ropewalk.compiler.profiling import Profile
@@ -19,7 +19,6 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder from ropew
 Where = Annotated[
     str, typer.Option(metavar="WHERE", help="rtl; model, which is quicker; or a board, litex://HOST:PORT.")
 ]
-Clock = Annotated[float, typer.Option(min=0.001, max=1e6, help="The clock rate, by which cycles become time.")]
 _BOARD_MHZ = 75.0
 
 

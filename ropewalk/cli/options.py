@@ -21,6 +21,7 @@ InputFile = Annotated[Path | None, typer.Option("--input", help=".npz or .safete
 Shapes = Annotated[
     list[str] | None, typer.Option("--shape", metavar="NAME=1x16", help="Fix the sizes of an ONNX input.")
 ]
+Clock = Annotated[float, typer.Option(min=0.001, max=1e6, help="The clock rate, by which cycles become time.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the data and the stalls.")]
 Latency = Annotated[
     int | None, typer.Option(help=f"Cycles from an address to its data. Default: {MemoryTiming.latency}.")

@@ -16,13 +16,13 @@ from ropewalk.config.writer import config_text
 from ropewalk.design import load_design
 from ropewalk.design.base import Design
 from ropewalk.design.programmed import ProgrammedSystem
-from ropewalk.dtypes import Array, ElementType, element_type
+from ropewalk.dtypes import Array, ElementType
 from ropewalk.graph.operations import ModelGraph
 from ropewalk.graph.sizes import most
 from ropewalk.graph.tensors import Tensor
 from ropewalk.hardware.registers import WORD_BYTES
 from ropewalk.importers.language.decoder import build_graph
-from ropewalk.importers.language.sources import is_onnx, read_language_model
+from ropewalk.importers.language.sources import is_onnx, read_language_model, weight_type
 from ropewalk.models.quantization import quantize
 from ropewalk.models.rounding import round_to
 
@@ -57,7 +57,7 @@ def compile_model(
     `weights` is the type of the float matrices that do not come in blocks. `context` is the most tokens in a text: by
     default the model's, up to 2,048. `layers` keeps only the first so many. `shapes` fixes an ONNX input's sizes.
     """
-    given, element, folder = _system(design) if design else None, _weight_type(weights), Path(folder)
+    given, element, folder = _system(design) if design else None, weight_type(weights), Path(folder)
     stored.check_destination(folder)
     with located(model):
         if is_onnx(model):
@@ -155,16 +155,6 @@ def _system(design: Design | str | Path) -> ProgrammedSystem:
     if not isinstance(system, ProgrammedSystem):
         raise InputError(f"{system.name}: a model needs units under a sequencer, such as those of the config chat")
     return system
-
-
-def _weight_type(name: str) -> ElementType:
-    try:
-        element = element_type(name)
-    except ValueError as error:
-        raise InputError(f"--weights: {error}") from None
-    if not element.is_float:
-        raise InputError(f"--weights: {element} has no scale; give a block type such as q8_0, or a float")
-    return element
 
 
 def _write_image(lowered: Lowered, system: ProgrammedSystem, progress: bool, path: Path) -> None:

@@ -1,6 +1,6 @@
 """The compiler's passes in their order, from a graph to a program."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from ropewalk.compiler.matching import choose_types, convert
 from ropewalk.compiler.ordering import Timed, order
 from ropewalk.compiler.planning import MemoryPlan, aligned, plan_memory
 from ropewalk.design.programmed import ProgrammedSystem
+from ropewalk.design.unit import Unit
 from ropewalk.graph.operations import ModelGraph
 from ropewalk.graph.sizes import Size, call, least
 from ropewalk.graph.tensors import Tensor
@@ -35,14 +36,19 @@ class Lowered:
     program: Program
 
 
-def lower(graph: ModelGraph, design: ProgrammedSystem, tables: Iterable[Tensor] = ()) -> Lowered:
-    """`tables` are tensors that the host uses, whether or not an operation does. The graph is used up."""
-    units = design.units
+def prepare(graph: ModelGraph, units: Mapping[str, Unit]) -> None:
+    """Rewrites the graph until each operation suits a unit, and each tensor has a type."""
     scale_positions(graph, units)
     remove_copies(graph)
     fuse(graph)
     choose_types(graph, units)
     convert(graph, units)
+
+
+def lower(graph: ModelGraph, design: ProgrammedSystem, tables: Iterable[Tensor] = ()) -> Lowered:
+    """`tables` are tensors that the host uses, whether or not an operation does. The graph is used up."""
+    units = design.units
+    prepare(graph, units)
     schedule = order(graph.operations, units)
     plan = plan_memory(schedule, tables)
     made, end = dict[tuple[str, str], int](), plan.end

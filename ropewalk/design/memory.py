@@ -141,8 +141,8 @@ class MemoryDesign(Design):
         return self.random_job(np.random.default_rng(0))
 
     @abstractmethod
-    def cost(self) -> Resources:
-        """An estimate for xc7."""
+    def cost(self, family: str = "xc7") -> Resources:
+        """An estimate for `xc7` or `ecp5`."""
 
     @abstractmethod
     def settings(self, job: Job, places: Places) -> dict[str, int]:

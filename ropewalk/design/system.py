@@ -83,11 +83,11 @@ class System(MemoryDesign):
         whole = f"{self.name}: one accelerator, driven by {'a program' if sequencer else 'registers'}"
         return "\n\n".join([*parts, f"{whole}\nall its units at once: {report['cycles']:,} cycles"])
 
-    def cost(self) -> Resources:
+    def cost(self, family: str = "xc7") -> Resources:
         from ropewalk.spacetime.costs.system import estimate
 
-        units = [(unit.cost(), unit.registers) for unit in self.units.values()]
-        return estimate(units, self.bus, self.config.sequencer.spec if self.config.sequencer else None)
+        units = [(unit.cost(family), unit.registers) for unit in self.units.values()]
+        return estimate(units, self.bus, self.config.sequencer.spec if self.config.sequencer else None, family)
 
     def picture(self) -> str:
         from ropewalk.picture.system import system_picture

@@ -25,18 +25,19 @@ def page(report: Row, everything: list[Row]) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        plots = {"front": _front(report["designs"], everything), "layers": _layers(report["designs"][0]["layers"])}
+        best, front = report["designs"][0], _front(report["designs"], everything, report["family"])
+        plots = {"front": front, "layers": _layers(best["layers"] + best["operations"])}
     template = jinja2.Template(Path(__file__).with_name("page.html.jinja").read_text(), autoescape=True)
     return template.render(report=report, plots=plots, tables=tables)
 
 
-def _front(designs: list[Row], everything: list[Row]) -> Markup:
+def _front(designs: list[Row], everything: list[Row], family: str) -> Markup:
     figure, front = Figure((11, 3.6), layout="constrained"), [x for x in designs if x["pareto"]]
     shown = [x for x in everything if x["cycles"] <= 2 * front[-1]["cycles"]]
     for axes, key in zip(figure.subplots(1, 3, sharey=True), ("luts", "dsps", "brams"), strict=True):
         for rows, style in ((shown, {"c": _GREY, "s": 6, "label": "ranked"}), (front, {"c": _BLUE, "label": "front"})):
             axes.scatter([x[key] for x in rows], [x["cycles"] for x in rows], linewidths=0, **style)
-        axes.set(xlabel=f"{tables.RESOURCES[key]} on xc7, estimated", yscale="log")
+        axes.set(xlabel=f"{tables.RESOURCES[key]} on {family}, estimated", yscale="log")
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=EngFormatter())
         axes.yaxis.set_minor_formatter(NullFormatter())

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Where a spreadsheet would start a formula. In many countries it ends a cell at a semicolon.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@])')
+_ADDED = ("seconds", "units", "kind", "workload", "unit")
 
 
 def save_exploration(found: Exploration, directory: str | Path, measured: Sequence["Measured"] = ()) -> Row:
@@ -25,7 +26,7 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
 
     `measured` goes with the first winners.
     """
-    folder, workload = Path(directory), found.network.workload
+    folder, workload, part = Path(directory), found.network.workload, found.budget.part
     ranks = {id(candidate): rank for rank, candidate in enumerate(found.ranked, 1)}
     files: dict[Path, bytes] = {}
     designs: list[Row] = []
@@ -36,7 +37,9 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
         path = folder / f"{config.name}.yaml"
         files[path] = config_text(config, [f"Chosen for {purpose}. Every choice is written out."]).encode()
         identity = {"rank": ranks[id(winner)], "name": config.name, "config": str(path)}
-        designs.append(identity | found.summary(winner) | {"layers": found.layers(winner)})
+        work = {"layers": found.layers(winner), "operations": found.operations(winner)}
+        totals = {f"{key}s": found.totals(winner, key) for key in ("kind", "workload")}
+        designs.append(identity | found.summary(winner) | work | totals)
     for design, figures in zip(designs, measured, strict=False):
         design["measured"] = _measured(design, figures)
 
@@ -45,7 +48,9 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
         "body": workload.kernel.body,
         "notes": list(workload.notes),
         "limits": {"pes": found.budget.pes, "dsps": found.budget.dsps, "on_chip_bytes": found.budget.on_chip_bytes}
-        | {"bus_width": found.budget.bus.width, "simd": found.budget.lanes},
+        | {"bus_width": found.budget.bus.width, "simd": found.budget.lanes, "part": part and part.name},
+        "family": found.budget.family,
+        "mhz": found.mhz,
         **found.network.timing.report,
         "designs_ranked": len(found.ranked),
         "designs_modelled": sum(candidate.layers is not None for candidate in found.ranked),
@@ -53,7 +58,9 @@ def save_exploration(found: Exploration, directory: str | Path, measured: Sequen
     }
     named = {design["rank"]: Path(design["config"]).name for design in designs}
     everything = [{"rank": n, "config": named.get(n, "")} | found.summary(x) for n, x in enumerate(found.ranked, 1)]
-    layers = ({"rank": x["rank"], "config": named[x["rank"]]} | layer for x in designs for layer in x["layers"])
+    layers = (
+        {"rank": x["rank"], "config": named[x["rank"]]} | row for x in designs for row in x["layers"] + x["operations"]
+    )
     files[folder / "designs.csv"] = _table(everything)
     files[folder / "layers.csv"] = _table(layers)
     files[folder / "report.html"] = page(report, everything).encode()
@@ -74,8 +81,9 @@ def _measured(design: Row, figures: "Measured") -> Row:
 
 
 def _table(rows: Iterable[Row]) -> bytes:
-    cells = [{column: _cell(value) for column, value in row.items()} for row in rows]
-    writer = csv.DictWriter(text := io.StringIO(), list(cells[0]))
+    cells = [{column: repr(x) if column == "seconds" else _cell(x) for column, x in row.items()} for row in rows]
+    # Columns that a release added come last, so that the others keep their places.
+    writer = csv.DictWriter(text := io.StringIO(), sorted(cells[0], key=_ADDED.__contains__))
     writer.writeheader()
     writer.writerows(cells)
     return text.getvalue().encode()

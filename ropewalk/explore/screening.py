@@ -5,7 +5,7 @@ to be interleaved. A layer takes the longest of: its steps and hazards, its read
 that two halves of a tile memory cannot hide; and then its first fetch and last write.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 from math import prod
@@ -22,15 +22,15 @@ from ropewalk.spacetime import latency
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tiles.defaults import interleaved, tile_orders
+from ropewalk.spacetime.tiles.tiling import tile_kernel
 
 # Tilings times layers in one array, and steps of one loop in a tile.
 _MOST_POINTS = 60_000
 _MOST_STEPS = 512
 _NEAR_OCTAVES = 1.6
-# Cycles of the hardware's own in a box's round trip, and in a job; bytes of its queues.
+# Cycles of the hardware's own in a box's round trip, and in a job.
 _ROUND_TRIP = 14
 _JOB = 110
-_QUEUE_BYTES = 1024
 
 
 class Screening:
@@ -56,7 +56,8 @@ class Screening:
         distinct = {order[: len(parallel)]: order for order in reversed(list(orders))}
         self.orders = list(reversed(distinct.values()))
         self.cycles = np.stack(list(self._cycles()))
-        self.bytes = np.broadcast_to(self._bytes(), self.cycles.shape)
+        fixed = tile_kernel(self.kernel, self.mapping, bus).on_chip_bytes - self._bytes(self.mapping.tiles)
+        self.bytes = np.broadcast_to(self._bytes(self.tiles) + fixed, self.cycles.shape)
 
     def best(self, budget: int, count: int) -> Iterator[tuple[float, Schedule]]:
         """The quickest that seem to fit in `budget` bytes; of equals, the smallest first."""
@@ -174,14 +175,15 @@ class Screening:
                 times = times * np.where(changes, self.counts[loop], np.float32(1))
         return times
 
-    def _bytes(self) -> Array:
+    def _bytes(self, tiles: Mapping[str, Any]) -> Any:
+        """Of the memories that grow with the tiles."""
         mapping = self.mapping
-        bits: Any = mapping.accumulators * mapping.output.type.bits * self.depth
+        depth = prod(tiles[x] / self.grid.width(x) for x in self.kernel.parallel_loops)
+        bits: Any = mapping.accumulators * mapping.output.type.bits * depth
         for flow in (*mapping.input_ports, mapping.output_port):
             sides = self._sides(flow)
-            spans = ([sum(abs(n) * (self.tiles[x] - 1) for x, n in each.terms) for each in set(side)] for side in sides)
+            spans = ([sum(abs(n) * (tiles[x] - 1) for x, n in each.terms) for each in set(side)] for side in sides)
             bits = bits + 2 * flow.type.cell_bits / flow.type.per_cell * prod(
                 1 + reduce(np.maximum, side) for side in spans
             )
-        fifo = latency.credit_fifo_depth(mapping.transit) * mapping.output.lanes * mapping.output_port.lane_bits
-        return np.where(self.depth <= limits.RING_DEPTH, (bits + fifo) / 8 + _QUEUE_BYTES, np.inf)
+        return np.where(depth <= limits.RING_DEPTH, bits / 8, np.inf)

@@ -4,7 +4,8 @@ The effort is counted in steps of the model and not in seconds, so the result is
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from math import inf, prod
 from statistics import median
@@ -13,10 +14,11 @@ from typing import TypeVar
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
 from ropewalk.base.progress import progress_bar
+from ropewalk.explore.candidates import Budget, Candidate, pareto_front
 from ropewalk.explore.grids import promising_grids
 from ropewalk.explore.network import Network
 from ropewalk.explore.screening import Screening
-from ropewalk.hardware.bus import Bus, Traffic
+from ropewalk.hardware.bus import Bus
 from ropewalk.hardware.resources import Resources
 from ropewalk.spacetime.costs.array import dsps_per_mac, estimate
 from ropewalk.spacetime.report import spacetime_keys
@@ -35,55 +37,21 @@ _REFINED = 40
 _MARGIN = 1.25
 # A descent asks the model about this many times.
 _DESCENT = 150
-# A slower design joins the front only if it saves a quarter of something, well past the estimates' error.
-_SAVING = 0.75
-_FEW_BRAMS = 24
+_PROBES = 8
 
 # A rough count, and the schedule that it is for.
 Lead = tuple[float, Schedule]
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
-class Budget:
-    pes: int
-    on_chip_bytes: int
-    bus: Bus
-    dsps: int | None
-    lanes: int
-
-
-@dataclass(eq=False)
-class Candidate:
-    """`layers` is from the cycle model, as `cycles` then is; without it, `cycles` is the rough count."""
-
-    schedule: Schedule
-    tiling: Tiling
-    resources: Resources
-    cycles: int
-    layers: tuple[Traffic, ...] | None = None
-
-    @property
-    def rank(self) -> tuple[int, ...]:
-        return self.cycles, self.layers is None, self.resources.dsps, self.resources.luts, self.tiling.on_chip_bytes
-
-
-def pareto_front(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Those that none beats in cycles, LUTs, DSPs and block RAMs together, thinned; the quickest first."""
-
-    def within(ahead: Candidate, behind: Candidate, share: float = 1, brams: int = 0) -> bool:
-        a, b = ahead.resources, behind.resources
-        return a.luts * share <= b.luts and a.dsps * share <= b.dsps and a.brams * share <= b.brams + brams
-
-    unbeaten: list[Candidate] = []
-    front: list[Candidate] = []
-    ordered = sorted(candidates, key=lambda x: (x.cycles, x.resources.dsps, x.resources.luts, x.resources.brams))
-    for candidate in ordered:
-        if not any(within(ahead, candidate) for ahead in unbeaten):
-            unbeaten.append(candidate)
-            if not any(within(ahead, candidate, _SAVING, _FEW_BRAMS) for ahead in front):
-                front.append(candidate)
-    return front
+def grid_costs(network: Network, budget: Budget) -> list[Resources]:
+    """Of a few of the quickest grids, with their least tiles."""
+    costs = []
+    for grid in promising_grids(network, budget.pes, budget.lanes)[:_PROBES]:
+        with suppress(InputError):
+            tiling = tile_kernel(network.kernel, map_kernel(network.kernel, grid), budget.bus)
+            costs.append(estimate(tiling, budget.family))
+    return costs
 
 
 def search(network: Network, budget: Budget, *, leaders: int, progress: bool = False) -> list[Candidate]:
@@ -99,8 +67,8 @@ class _Search:
         self.effort = 0
         # The model's count over the rough one, for each design that has both.
         self.ratios: list[float] = []
-        # The DSPs of designs that were refused for those alone.
-        self.too_many_dsps: set[int] = set()
+        # The designs that were refused for their cells alone.
+        self.too_large: set[Resources] = set()
         # Why each grid that cannot be built at all was refused.
         self.refusals: list[InputError] = []
 
@@ -116,9 +84,8 @@ class _Search:
             self._enter_first(finer, bus)
             tilings[:] = sorted([*finer, *tilings], key=lambda lead: lead[0])
         if not self.found:
-            if self.too_many_dsps:
-                needs = f"the least that one needs is {min(self.too_many_dsps):,}"
-                raise InputError(f"no design fits in --max-dsps {self.budget.dsps}; {needs}")
+            if self.too_large:
+                raise self.budget.refusal(min(self.too_large, key=lambda x: (x.dsps, x.luts)))
             raise InputError(f"no design fits in {memory:,} bytes on chip; raise --max-memory")
         for candidate in self._tracked("modelling the front", pareto_front(self.found.values())):
             self._model(candidate)
@@ -151,10 +118,11 @@ class _Search:
 
     def _grids(self) -> list[Schedule]:
         """Packed ones only where the DSPs would not suffice otherwise."""
-        budget, each = self.budget, dsps_per_mac(self.kernel)
-        plain = budget.dsps // each if each and budget.dsps is not None else budget.pes
+        budget, each = self.budget, dsps_per_mac(self.kernel, self.budget.family)
+        plain = (budget.room.dsps - budget.taken.dsps) // each if each else budget.pes
         grids = promising_grids(self.network, max(min(plain, budget.pes), 1), budget.lanes)
-        if plain < budget.pes:
+        # An ECP5's DSP is too narrow for two products.
+        if plain < budget.pes and budget.family != "ecp5":
             wider = promising_grids(self.network, max(min(2 * plain, budget.pes), 1), budget.lanes)
             grids += [replace(grid, pack=True) for grid in wider]
         return grids
@@ -168,15 +136,15 @@ class _Search:
             self.refusals.append(error)
             return []
         wide = Screening(self.network, grid, bus)
-        for level in range(_MEMORY_LEVELS):
-            self._enter_first(wide.best(memory >> level, 4), bus)
-        # A grid with half of the multipliers may do with half of the bus.
-        shrink = self.budget.pes // wide.mapping.macs
+        levels = [memory >> n for n in range(_MEMORY_LEVELS) if self._enter_first(wide.best(memory >> n, 4), bus)]
+        # A grid with half of the multipliers may do with half of the bus, unless other units share it.
+        shrink = 1 if any(self.budget.taken) else self.budget.pes // wide.mapping.macs
         narrowest = max(limits.BUS_WIDTHS[0], *(8 * x.flow.type.storage.itemsize for x in tiling.memories))
         if shrink > 1 and bus.width > narrowest:
             narrow = replace(bus, width=max(bus.width >> (shrink.bit_length() - 1), narrowest))
             self._enter_first(Screening(self.network, grid, narrow).best(memory // shrink, 4), narrow)
-        return list(wide.best(memory, _RUNNERS_UP))
+        # A part may lack the block RAMs for the largest tiles.
+        return list(wide.best(max(levels, default=0) if self.budget.part else memory, _RUNNERS_UP))
 
     def _enter_first(self, tilings: Iterable[Lead], bus: Bus) -> Candidate | None:
         return next(filter(None, (self._enter(schedule, bus, rough) for rough, schedule in tilings)), None)
@@ -185,11 +153,11 @@ class _Search:
         """None if it is past a limit. `rough` is 0 for a design that was never screened."""
         if (key := repr((spacetime_keys(self.kernel, schedule), bus))) not in self.found:
             tiling = self._tiling(schedule, bus)
-            resources, most = estimate(tiling), self.budget.dsps
+            resources = estimate(tiling, self.budget.family)
             if tiling.on_chip_bytes > self.budget.on_chip_bytes:
                 return None
-            if most is not None and resources.dsps > most:
-                self.too_many_dsps.add(resources.dsps)
+            if not self.budget.allows(resources):
+                self.too_large.add(resources)
                 return None
             self.found[key] = Candidate(schedule, tiling, resources, round(rough))
         return self.found[key]
@@ -200,7 +168,7 @@ class _Search:
     def _model(self, candidate: Candidate) -> int:
         if candidate.layers is None:
             rough, candidate.layers = candidate.cycles, self.network.predict(candidate.tiling)
-            layers = zip(self.network.workload.layers, candidate.layers, strict=True)
+            layers = zip(self.network.layers, candidate.layers, strict=True)
             candidate.cycles = sum(layer.repeats * traffic.cycles for layer, traffic in layers)
             if rough:
                 self.ratios.append(candidate.cycles / rough)

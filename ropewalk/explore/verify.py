@@ -10,6 +10,7 @@ import numpy as np
 from ropewalk.base.errors import HardwareError, InputError, LimitError
 from ropewalk.base.toolchain import find_tool
 from ropewalk.config.schema import Config
+from ropewalk.design import build_design
 from ropewalk.design.array.accelerator import ArrayAccelerator
 from ropewalk.design.kinds import parse_config
 from ropewalk.flow.fpga.synthesis import synthesize
@@ -53,28 +54,39 @@ def verify(
     *,
     scheduler: str | None = None,
     timing: MemoryTiming | None = None,
+    target: str = TARGET,
 ) -> list[Measured]:
-    """Measures each config, a resolved array with `interface: axi`. `store` and `scheduler` are as for `sweep`."""
+    """Measures each config, which is resolved and has `interface: axi`. `store` and `scheduler` are as for `sweep`.
+
+    All of it is synthesised for `target`. A layer runs on its own array alone, with row-major tensors.
+    """
     for config in configs:
-        if config.kernel is None or config.interface != "axi":
+        arrays = {name for name, x in config.unit_configs.items() if x.kernel}
+        if not arrays or config.interface != "axi" or not arrays >= {x.unit for x in layers}:
             raise InputError(f"{config.name}: only an array on memory runs layers; give a kernel and interface: axi")
     documents = [config.model_dump(mode="json") for config in configs]
+    # The default is left out, so that results that were stored without it are found.
+    other = {} if target == TARGET else {"target": target}
     # Synthesis takes longest, so it starts first.
     tasks = {
-        _Step(n, config.name): Task(f"{__name__}:measure_resources", {"config": documents[n]})
+        _Step(n, config.name): Task(f"{__name__}:measure_resources", {"config": documents[n]} | other)
         for n, config in enumerate(configs)
     }
     for m, layer in enumerate(layers):
         sizes = {"loops": dict(sorted(layer.loops.items())), "strides": dict(sorted(layer.strides.items()))}
         for n, config in enumerate(configs):
-            arguments = {"config": documents[n]} | sizes | asdict(timing or MemoryTiming())
+            arguments = (
+                {"config": config.unit_configs[layer.unit].model_dump(mode="json")}
+                | sizes
+                | asdict(timing or MemoryTiming())
+            )
             tasks[_Step(n, config.name, m, layer.name)] = Task(f"{__name__}:measure_layer", arguments)
     outcomes = sweep(tasks, store, scheduler=scheduler)
     return [_measured({step: x for step, x in outcomes.items() if step.design == n}) for n in range(len(configs))]
 
 
-def measure_resources(config: dict[str, Any]) -> dict[str, Any]:
-    resources = synthesize(ArrayAccelerator(parse_config(config)), TARGET).netlist.resources
+def measure_resources(config: dict[str, Any], target: str = TARGET) -> dict[str, Any]:
+    resources = synthesize(build_design(parse_config(config)), target).netlist.resources
     return {"resources": resources._asdict(), "yosys": find_tool("yosys").version}
 
 

@@ -2,8 +2,9 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
+from typing import Self
 
 from ropewalk.dtypes import Array, ElementType
 from ropewalk.graph.sizes import Size, variable
@@ -32,6 +33,10 @@ class Operation:
     def shape(self) -> Shape:
         """Of the loops that it runs."""
         return self.outputs["y"].shape
+
+    def with_views(self, change: Callable[[str, View], View]) -> Self:
+        inputs, outputs = ({name: change(name, x) for name, x in side.items()} for side in (self.inputs, self.outputs))
+        return replace(self, inputs=inputs, outputs=outputs)
 
 
 @dataclass(eq=False)

@@ -73,7 +73,7 @@ class Copier(MemoryDesign):
         self.registers = RegisterMap((*sizes, *where))
         self.hardware = (self.bus, self.registers, Path(__file__).read_text())
 
-    def picture(self) -> NoReturn:
+    def picture(self, family: str = "") -> NoReturn:
         raise TypeError("a copier is no product")
 
     cost = picture

@@ -127,7 +127,9 @@ def bottleneck(kernel: Kernel, mapping: Mapping) -> str:
         return "guards: they leave PEs idle on many steps"
     idle = empty_lanes / prediction.compute
     ragged = [loop for loop, bound in kernel.loops.items() if bound % mapping.width(loop)]
-    return f"empty lanes: the bound of {' and '.join(ragged)} does not fill the grid, so {idle:.0%} of the lanes are idle"
+    return (
+        f"empty lanes: the bound of {' and '.join(ragged)} does not fill the grid, so {idle:.0%} of the lanes are idle"
+    )
 
 
 def why_chosen(kernel: Kernel, macs: int, finalists: Sequence[Finalist]) -> str:

@@ -14,9 +14,9 @@ from transformers import CONFIG_MAPPING, AutoConfig, AutoModel
 import ropewalk
 from ropewalk.base.errors import InputError
 from ropewalk.dtypes import BF16, F16, F32
+from ropewalk.explore.readers import load_workload
 from ropewalk.importers.configs import import_file
 from ropewalk.importers.huggingface.families import FAMILIES
-from ropewalk.importers.workloads import load_workload
 from ropewalk.models.tables import attention_factor, frequencies, rope_tables
 
 MODELS = ["deepseek-v3", "gpt-j-6b", "gpt-oss-20b", "llama-3.1-8b", "phi-4-multimodal-longrope", "pythia-70m"]

@@ -7,8 +7,8 @@ import pytest
 import ropewalk
 from ropewalk.base.errors import InputError
 from ropewalk.explore.exploration import explore_designs
+from ropewalk.explore.readers import load_workload
 from ropewalk.importers.workload import Layer
-from ropewalk.importers.workloads import load_workload
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "data"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the samples are not part of the project")

@@ -76,10 +76,10 @@ class ArrayAccelerator(Unit, ArrayDesign):
         }
         return report | {"tile_memories": memories, "on_chip_bytes": self.tiling.on_chip_bytes}
 
-    def cost(self) -> Resources:
+    def cost(self, family: str = "xc7") -> Resources:
         from ropewalk.spacetime.costs.array import estimate
 
-        return estimate(self.tiling)
+        return estimate(self.tiling, family)
 
     def blank_job(self) -> ArrayJob:
         job, operands = self._job(self.kernel), _operands(self.kernel)
@@ -212,9 +212,11 @@ class ArrayAccelerator(Unit, ArrayDesign):
         return tile_kernel(self.kernel, map_kernel(self.kernel, schedule), self.bus)
 
 
-def dense_traffic(kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT_MEMORY) -> Traffic:
-    """With row-major tensors, and the quickest shape of tile."""
-    places = dense_places(_operands(kernel))
+def dense_traffic(
+    kernel: Kernel, tiling: Tiling, timing: MemoryTiming = DEFAULT_MEMORY, places: Places | None = None
+) -> Traffic:
+    """With the quickest shape of tile, and row-major tensors unless `places` are given."""
+    places = places or dense_places(_operands(kernel))
     return predict_traffic(kernel, quickest_shape(kernel, tiling, places), places, timing)
 
 

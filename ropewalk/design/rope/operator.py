@@ -81,10 +81,10 @@ class RopeOperatorDesign(Unit, RopeDesign):
         cores = f"{self.operator.cores}, taking up to {self.operator.chunk_bytes:,} bytes of a head at a time"
         return super().facts(report) | {"cores": cores}
 
-    def cost(self) -> Resources:
+    def cost(self, family: str = "xc7") -> Resources:
         from ropewalk.spacetime.costs.rope import estimate
 
-        return estimate(self.operator)
+        return estimate(self.operator, family)
 
     def picture(self) -> str:
         return operator_picture(self.name, self.operator, self.command)

@@ -112,10 +112,10 @@ class VectorUnit(Unit):
 
         return vector_picture(self.name, self.spec)
 
-    def cost(self) -> Resources:
+    def cost(self, family: str = "xc7") -> Resources:
         from ropewalk.spacetime.costs.vector import estimate
 
-        return estimate(self.spec)
+        return estimate(self.spec, family)
 
     def job(
         self,

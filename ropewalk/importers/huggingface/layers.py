@@ -1,15 +1,17 @@
-"""The matrix products of one pass through the language model of a Hugging Face config.json."""
+"""The graph of one pass through the language model of a Hugging Face config.json, with shapes and no weights."""
 
 from contextlib import nullcontext
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
-from ropewalk.config.array import KernelSection
+from ropewalk.dtypes import F32, ElementType, element_type
+from ropewalk.dtypes.elements import Q4_0, Q8_0
+from ropewalk.graph.operations import ModelGraph
+from ropewalk.graph.tensors import Tensor, View
 from ropewalk.importers.huggingface.families import FAMILIES
 from ropewalk.importers.huggingface.keys import HEADS, WIDTH, ModelKeys
-from ropewalk.importers.workload import Layer, Workload
+from ropewalk.importers.workload import Passes
 
-_BODY = "Y[t, o] += X[t, i] * W[o, i]"
 _LAYER_TYPES = ("full_attention", "sliding_attention", "linear_attention")
 _EXPERTS = ("num_local_experts", "num_experts", "n_routed_experts")
 _LEFT_OUT = {
@@ -17,90 +19,100 @@ _LEFT_OUT = {
     "the LoRA adapters": ("vision_lora", "speech_lora"),
     "the blocks that predict further tokens": ("num_nextn_predict_layers", "mtp_num_hidden_layers"),
 }
+_NORM, _SOFTMAX = "x * rsqrt(mean(x * x) + 1e-6) * weight", "e = exp(x - max(x)); e / sum(e)"
 
 
-def read_model(content: bytes, tokens: int, name: str | None) -> Workload:
-    """Without a `name`, the workload is named after the model's type."""
-    model = ModelKeys(content)
-    with located("text_config") if model.is_nested else nullcontext():
-        _check_known(model)
-        walk = _Pass(model, tokens)
-        walk.through_model()
-        element = _element_type(model, walk.notes)
-    layers = walk.layers()
-    kernel = KernelSection(loops=layers[0].loops, body=_BODY, types={"X": element, "W": element, "Y": "f32"})
-    return Workload(name or model.model_type, kernel, layers, notes=tuple(walk.notes))
+class Sketch:
+    """`blocks` has a graph for each kind of block, which runs as often as the model has one.
 
+    The `tokens` are the last of the `context`. Without `weights`, matrices have the file's type, which is `element`.
+    """
 
-def _check_known(model: ModelKeys) -> None:
-    if not model.model_type:
-        raise InputError("model_type: this key is missing; give the config.json of a Hugging Face language model")
-    if not model.family.mlp:
-        raise InputError(
-            f'model_type: the layers of "{model.model_type}" are not known; list them in a CSV of name, M, N, K, '
-            f"or give one of {', '.join(sorted(name for name, family in FAMILIES.items() if family.mlp))}"
-        )
-
-
-def _element_type(model: ModelKeys, notes: list[str]) -> str:
-    found = model.float_type()
-    if found is None:
-        notes.append("the file names no float type, so the default is bf16")
-    if model.outer.get("quantization_config") or model.has("quantization_config"):
-        notes.append("quantization_config is not read; for other types, set kernel.types")
-    return found[1] if found else "bf16"
-
-
-class _Pass:
-    """Collects the products of each kind of block; `count` is always how often one occurs in the whole model."""
-
-    def __init__(self, model: ModelKeys, tokens: int) -> None:
-        self.model, self.family, self.tokens = model, model.family, tokens
+    def __init__(self, content: bytes, tokens: int, context: int, weights: ElementType | None) -> None:
+        self.model = model = ModelKeys(content)
+        self.family, self.tokens, self.context, self.weights = model.family, tokens, context, weights
         self.is_hybrid = self.family.attention == "hybrid"
-        self.width = self.size(*WIDTH)
-        self.products: dict[tuple[int, int, int], list[tuple[str, int]]] = {}
+        self.blocks: list[Passes] = []
+        cached = f"{context - tokens:,}" if context > tokens else "no"
         self.notes = [
-            f"one pass over {tokens:,} token{'s' * (tokens > 1)} with no cached keys; the output head runs on each",
-            "only matrix products count: no embedding, bias, norm, RoPE, softmax or activation",
+            f"one pass over {tokens:,} token{'s' * (tokens > 1)} with {cached} cached keys; the head runs on each",
+            "each block counts with RMSNorm, and SiLU or GELU; no embedding or bias counts",
             "projections that a checkpoint fuses, such as q, k and v, are separate jobs",
         ]
+        with located("text_config") if model.is_nested else nullcontext():
+            self.check_known()
+            self.width = self.size(*WIDTH)
+            self.through_model()
+            self.element = weights or self.float_type()
 
-    def layers(self) -> tuple[Layer, ...]:
-        """Products of equal sizes are one layer."""
-        layers = []
-        names = [", ".join(dict.fromkeys(name for name, _ in uses)) for uses in self.products.values()]
-        for name, (sizes, uses) in zip(names, self.products.items(), strict=True):
-            # Experts may differ only in their share of the tokens.
-            name += f" (t = {sizes[0]})" if names.count(name) > 1 else ""
-            layers.append(Layer(name, dict(zip("toi", sizes, strict=True)), repeats=sum(count for _, count in uses)))
-        return tuple(layers)
+    def check_known(self) -> None:
+        if not self.model.model_type:
+            raise InputError("model_type: this key is missing; give the config.json of a Hugging Face language model")
+        if not self.family.mlp:
+            raise InputError(
+                f'model_type: the layers of "{self.model.model_type}" are not known; list them in a CSV of name, '
+                f"M, N, K, or give one of {', '.join(sorted(name for name, family in FAMILIES.items() if family.mlp))}"
+            )
+
+    def float_type(self) -> ElementType:
+        if (found := self.model.float_type()) is None:
+            self.notes.append("the file names no float type, so the default is bf16")
+        if self.model.outer.get("quantization_config") or self.model.has("quantization_config"):
+            self.notes.append("quantization_config is not read; for other types, give --weights or set kernel.types")
+        return element_type(found[1] if found else "bf16")
 
     def size(self, *spellings: str, default: int | None = None, least: int = 1) -> int:
         if default is not None and not self.model.has(*spellings):
             return default
         return self.model.size(*spellings, least=least)[1]
 
-    def add(self, name: str, inputs: int, outputs: int, count: int, tokens: int | None = None) -> None:
+    def begin(self, count: int, tokens: int | None = None) -> View:
+        """A new graph, and its input."""
+        self.graph = ModelGraph()
+        self.blocks += [Passes(self.graph, [({}, count)])] * bool(count)
+        return Tensor("x", (tokens or self.tokens, self.width), "input").whole
+
+    def linear(self, name: str, x: View, outputs: int) -> View:
+        inputs = x.shape[-1]
+        assert isinstance(inputs, int)
         if max(inputs, outputs) > limits.BOUND:
             raise InputError(f"{name}: {outputs:,}x{inputs:,} weights are past the limit of {limits.BOUND:,} a side")
-        if count:
-            self.products.setdefault((tokens or self.tokens, outputs, inputs), []).append((name, count))
+        element = Q8_0 if name == "lm_head" and self.weights == Q4_0 else self.weights
+        return self.graph.contract(name, "td,od->to", x, Tensor(name, (outputs, inputs), "constant", element).whole)
+
+    def norm(self, x: View) -> View:
+        return self.graph.compute("norm", _NORM, x=x, weight=Tensor("weight", x.shape[1:], "constant").whole)
+
+    def residual(self, x: View, term: View) -> None:
+        self.graph.compute("residual", "x + term", x=x, term=term)
+
+    def rotated(self, x: View, heads: int, size: int) -> View:
+        """As [tokens, heads, size]."""
+        x, pairs = x.split(1, heads, size), min(self.size("qk_rope_head_dim", default=size), size) // 2
+        if not self.family.style or size % 2 or not 0 < 2 * pairs <= size <= limits.HEAD_DIM:
+            return x
+        tables = {name: Tensor(name, (1, pairs), "constant", F32).whole for name in ("sin", "cos")}
+        ids = Tensor("pos_ids", (self.tokens,), "constant").whole
+        return self.graph.rotate("rope", self.family.style, x, pos_ids=ids, **tables)
 
     def through_model(self) -> None:
         key, depth = self.model.size("num_hidden_layers", "n_layer")
         if depth > limits.WORKLOAD_LAYERS:
             raise InputError(f"{key}: {depth:,} is past the limit of {limits.WORKLOAD_LAYERS:,}")
         if linear := self.linear_blocks(depth):
-            self.linear_attention(linear)
+            x = self.begin(linear)
+            self.residual(x, self.linear_attention(self.norm(x), linear))
         if depth > linear:
-            (self.latent_attention if self.family.attention == "latent" else self.attention)(depth - linear)
+            x, attention = self.begin(depth - linear), self.family.attention
+            self.residual(x, (self.latent_attention if attention == "latent" else self.attention)(self.norm(x)))
         mixtures = self.mixture_blocks(depth)
         if depth > mixtures:
-            default = 4 * self.width if self.family.mlp == "fourfold" else None
-            self.mlp("", self.size("intermediate_size", "n_inner", default=default), depth - mixtures)
+            x, default = self.begin(depth - mixtures), 4 * self.width if self.family.mlp == "fourfold" else None
+            self.residual(x, self.mlp("", self.norm(x), self.size("intermediate_size", "n_inner", default=default)))
         if mixtures:
             self.mixture(mixtures)
-        self.add("lm_head", self.width, self.size("vocab_size"), 1)
+        logits = self.linear("lm_head", self.norm(self.begin(1)), self.size("vocab_size"))
+        self.graph.compute("choice", "argmax(x)", x=logits[self.tokens - 1 :], into=Tensor("choice", (1, 1)).whole)
         given = self.model.outer | self.model.given
         self.notes += [f"left out: {what}" for what, keys in _LEFT_OUT.items() if any(map(given.get, keys))]
         if given.get("architectures") and not any(x in str(given["architectures"]) for x in ("LM", "Generation")):
@@ -119,53 +131,72 @@ class _Pass:
                 raise InputError(f'layer_types: "{str(kind)[:60]}" is not known; expected {" or ".join(known)}')
         return kinds.count("linear_attention")
 
-    def attention(self, count: int) -> None:
-        heads, head_dim = self.size(*HEADS), self.model.head_dim()[1]
+    def attention(self, x: View) -> View:
+        heads, size = self.size(*HEADS), self.model.head_dim()[1]
         key_heads = self.size("num_key_value_heads", default=heads)
         if "num_key_value_heads" not in self.model.given:
             self.notes.append(f"the file has no num_key_value_heads, so keys and values have {key_heads} heads")
-        self.add("q_proj", self.width, heads * head_dim * (2 if self.is_hybrid else 1), count)
-        self.add("k_proj", self.width, key_heads * head_dim, count)
-        self.add("v_proj", self.width, key_heads * head_dim, count)
-        self.attend(heads, head_dim, head_dim, count)
+        queries = self.linear("q_proj", x, heads * size * (2 if self.is_hybrid else 1))
+        keys, values = (self.linear(name, x, key_heads * size) for name in ("k_proj", "v_proj"))
+        self.store(self.rotated(keys, key_heads, size), values.split(1, key_heads, size))
+        # Reading a long cache once for each group of queries is what makes generating quick.
+        group = heads // key_heads if self.context > self.tokens and heads % key_heads == 0 else 1
+        return self.attend(self.rotated(queries, heads, size), heads // group, group, size)
 
-    def latent_attention(self, count: int) -> None:
-        heads, head_dim = self.size(*HEADS), self.model.head_dim()[1]
+    def latent_attention(self, x: View) -> View:
+        heads, size = self.size(*HEADS), self.model.head_dim()[1]
         rotary, rank = self.size("qk_rope_head_dim"), self.size("kv_lora_rank")
-        value_dim = self.size("v_head_dim", default=self.width // heads or None)
+        value_size = self.size("v_head_dim", default=self.width // heads or None)
         if query_rank := self.size("q_lora_rank", default=0, least=0):
-            self.add("q_a_proj", self.width, query_rank, count)
-            self.add("q_b_proj", query_rank, heads * head_dim, count)
+            queries = self.linear("q_b_proj", self.norm(self.linear("q_a_proj", x, query_rank)), heads * size)
         else:
-            self.add("q_proj", self.width, heads * head_dim, count)
-        self.add("kv_a_proj", self.width, rank + rotary, count)
-        self.add("kv_b_proj", rank, heads * (head_dim - rotary + value_dim), count)
-        self.notes.append("latent attention expands keys and values for every head; kv_b_proj is not absorbed")
-        self.attend(heads, head_dim, value_dim, count)
+            queries = self.linear("q_proj", x, heads * size)
+        latent, own = self.linear("kv_a_proj", x, rank + rotary), size - rotary
+        self.rotated(latent[:, rank:], 1, rotary)
+        both = self.linear("kv_b_proj", self.norm(latent[:, :rank]), heads * (own + value_size))
+        self.store(
+            *(both.split(1, heads, own + value_size)[:, :, part] for part in (slice(own or 1), slice(own, None)))
+        )
+        self.notes.append("latent attention caches keys and values for every head; kv_b_proj is not absorbed")
+        return self.attend(self.rotated(queries, heads, size), heads, 1, value_size)
 
-    def attend(self, heads: int, head_dim: int, value_dim: int, count: int) -> None:
-        self.add("attention scores", head_dim, self.tokens, heads * count)
-        self.add("attention values", self.tokens, value_dim, heads * count)
-        self.add("o_proj", heads * value_dim, self.width, count)
+    def store(self, keys: View, values: View) -> None:
+        self.graph.compute("store keys", "x", x=keys.transpose(1, 0, 2))
+        self.graph.compute("store values", "x", x=values.transpose(1, 2, 0))
+
+    def attend(self, queries: View, heads: int, group: int, value_size: int) -> View:
+        """Each of the `heads` of the cache serves a `group` of queries."""
+        graph = self.graph
+        keys = Tensor("keys", (heads, self.context, queries.shape[-1]), "state").whole
+        values = Tensor("values", (heads, value_size, self.context), "state").whole
+        queries = graph.compute("queries", "x * 0.125", x=queries.split(1, heads, group).transpose(1, 0, 2, 3))
+        shares = graph.compute(
+            "softmax", _SOFTMAX, x=graph.contract("attention scores", "ktgd,ksd->ktgs", queries, keys)
+        )
+        mixed = graph.contract("attention values", "ktgs,kds->ktgd", shares, values)
+        joined = Tensor("heads", (self.tokens, heads * group * value_size)).whole
+        graph.compute("join heads", "x", x=mixed.transpose(1, 0, 2, 3), into=joined.split(1, heads, group, value_size))
         self.notes.append(
-            "attention is a full square for each query head, with values stored transposed; "
+            "attention is a full rectangle for each query head, with values stored transposed; "
             "a causal mask or a sliding window saves nothing"
         )
+        return self.linear("o_proj", joined, self.width)
 
-    def linear_attention(self, count: int) -> None:
+    def linear_attention(self, x: View, count: int) -> View:
         heads = self.size("linear_num_value_heads")
         keys = self.size("linear_num_key_heads") * self.size("linear_key_head_dim")
         values = heads * self.size("linear_value_head_dim")
-        for name, outputs in {"qkv": 2 * keys + values, "z": values, "b": heads, "a": heads}.items():
-            self.add(f"in_proj_{name}", self.width, outputs, count)
-        self.add("out_proj", values, self.width, count)
+        sizes = {"qkv": 2 * keys + values, "z": values, "b": heads, "a": heads}
+        qkv, gate, *_ = (self.linear(f"in_proj_{name}", x, outputs) for name, outputs in sizes.items())
         self.notes.append(f"left out: the recurrence and the short convolution of {count} linear-attention blocks")
+        gated = self.graph.compute("activation", "silu(gate) * x", gate=gate, x=qkv[:, 2 * keys :])
+        return self.linear("out_proj", gated, self.width)
 
-    def mlp(self, prefix: str, width: int, count: int, tokens: int | None = None) -> None:
-        if self.family.mlp == "gated":
-            self.add(f"{prefix}gate_proj", self.width, width, count, tokens)
-        self.add(f"{prefix}up_proj", self.width, width, count, tokens)
-        self.add(f"{prefix}down_proj", width, self.width, count, tokens)
+    def mlp(self, prefix: str, x: View, width: int) -> View:
+        gate = {"gate": self.linear(f"{prefix}gate_proj", x, width)} if self.family.mlp == "gated" else {}
+        up = self.linear(f"{prefix}up_proj", x, width)
+        hidden = self.graph.compute(f"{prefix}activation", "silu(gate) * up" if gate else "gelu(up)", **gate, up=up)
+        return self.linear(f"{prefix}down_proj", hidden, self.width)
 
     def mixture_blocks(self, depth: int) -> int:
         if self.family.expert_width is None:
@@ -187,14 +218,19 @@ class _Pass:
         chosen = self.size("num_experts_per_tok", "experts_per_token")
         if chosen > experts:
             raise InputError(f"num_experts_per_tok: {chosen} is more than the {experts} experts")
-        self.add("router", self.width, experts, count)
+        scores = self.linear("router", self.norm(self.begin(count)), experts)
+        self.graph.compute("router softmax", _SOFTMAX, x=scores)
         each, fuller = divmod(self.tokens * chosen, experts)
-        self.mlp("expert ", width, count * fuller, each + 1)
-        if each:
-            self.mlp("expert ", width, count * (experts - fuller), each)
-        if shared := self.size("n_shared_experts", default=0, least=0):
-            self.mlp("shared ", shared * width, count)
-        if shared_width := self.size("shared_expert_intermediate_size", default=0, least=0):
-            self.mlp("shared ", shared_width, count)
-            self.add("shared_expert_gate", self.width, 1, count)
-        self.notes.append(f"each token goes to {chosen} of {experts} experts, and the load is assumed to be even")
+        for tokens, among in ((each + 1, fuller), (each, (experts - fuller) * bool(each))):
+            x = self.begin(count * among, tokens)
+            self.residual(x, self.mlp("expert ", self.graph.compute("expert tokens", "x", x=x), width))
+        shared = self.size("n_shared_experts", default=0, least=0) * width
+        gated = self.size("shared_expert_intermediate_size", default=0, least=0)
+        for shared_width in filter(None, (shared, gated)):
+            x = self.begin(count)
+            self.residual(x, self.mlp("shared ", self.graph.compute("shared tokens", "x", x=x), shared_width))
+        if gated:
+            self.linear("shared_expert_gate", self.begin(count), 1)
+        self.notes.append(
+            f"each token goes to {chosen} of {experts} experts; the load is assumed to be even, and choosing to be free"
+        )

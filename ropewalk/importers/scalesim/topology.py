@@ -4,13 +4,14 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
 from ropewalk.config.array import KernelSection
 from ropewalk.importers.scalesim.array import GEMM, decoded, whole
-from ropewalk.importers.workload import Layer, Workload
+from ropewalk.importers.workload import DEPTHWISE, PRODUCT, Layer, Workload, convolution_kind
 
 _GEMM = ("M", "N", "K")
 _CONVOLUTION = ("IFMAP Height", "IFMAP Width", "Filter Height", "Filter Width", "Channels", "Num Filter", "Strides")
@@ -59,7 +60,7 @@ def read_topology(content: bytes, name: str) -> Workload:
             if _is_sparse(cells, columns):
                 sparse.append(label)
             if len(sizes) == len(_GEMM):
-                layers.append(Layer(label, dict(zip("ijk", sizes, strict=True))))
+                layers.append(Layer(label, dict(zip("ijk", sizes, strict=True)), kind=PRODUCT))
                 continue
             layers.append(_convolution(label, sizes))
             height, width, filter_height, filter_width, channels, filters, stride = sizes
@@ -84,6 +85,20 @@ def read_topology(content: bytes, name: str) -> Workload:
         kernel = KernelSection.model_validate({"loops": layers[0].loops} | GEMM)
         return Workload(name, kernel, tuple(layers), notes=tuple(notes))
     return _convolutions(name, layers, notes)
+
+
+def together(topologies: Sequence[Workload]) -> Workload:
+    """For one array. Beside convolutions, a matrix product is one with a 1x1 filter."""
+    first, layers = topologies[0], [layer for x in topologies for layer in x.layers]
+    notes = [f"{x.name}: {note}" if topologies[1:] else note for x in topologies for note in x.notes]
+    if all(x.kind == PRODUCT for x in layers):
+        return replace(first, layers=tuple(layers), notes=tuple(notes))
+    for n, layer in enumerate(layers):
+        if layer.kind == PRODUCT:
+            rows, columns, terms = layer.loops.values()
+            layer = replace(layer, loops={"o": columns, "r": 1, "c": rows, "i": terms, "p": 1, "q": 1})
+        layers[n] = replace(layer, strides=layer.strides or {"s": 1})
+    return _convolutions(first.name, layers, notes)
 
 
 def _table(text: str) -> tuple[list[str], list[Row], list[str]]:
@@ -235,7 +250,7 @@ def _convolution(name: str, sizes: list[int]) -> Layer:
     repeats = channels if "DP" in name else 1
     rows, columns = (height - p) // stride + 1, (width - q) // stride + 1
     loops = {"o": filters, "r": rows, "c": columns, "i": channels // repeats, "p": p, "q": q}
-    return Layer(name, loops, {"s": stride}, repeats)
+    return Layer(name, loops, {"s": stride}, repeats, DEPTHWISE if "DP" in name else convolution_kind(p * q))
 
 
 def _convolutions(name: str, layers: list[Layer], notes: list[str]) -> Workload:

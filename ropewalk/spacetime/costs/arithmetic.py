@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ropewalk.dtypes import BF16, F16, F32, ElementType, integer
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.costs.cells import Cost, logic, total
+from ropewalk.spacetime.costs.cells import Cost, either, logic, total
 from ropewalk.spacetime.decoded import Decoded, exact_type
 from ropewalk.spacetime.finishing import Step
 
@@ -36,11 +36,12 @@ def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
     if result.is_float:
         precise, bits = max(a, b, BF16, key=lambda x: x.precision), a.precision + b.precision
         return _FLOAT_MULTIPLIERS[precise, result == F32] + Cost(dsps=a_limbs * b_limbs * (bits >= _LEAST_DSP_BITS))
-    if a.bits + b.bits < _LEAST_DSP_BITS:
-        return Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits))
     # An integer product wraps, so that of two high limbs may not be needed.
     dsps = sum((i + j) * (latency.DSP_BITS - 1) < result.bits for i in range(a_limbs) for j in range(b_limbs))
-    return Cost(1, 0, dsps) + (dsps > 1) * logic(result.bits, 0.5)
+    # On ECP5 even a narrow product takes a DSP, and LUTs clear its factors when it is not live.
+    cost = Cost(1, 0, dsps, lut4s=a.bits + b.bits) + (dsps > 1) * logic(result.bits, 0.5)
+    is_narrow = a.bits + b.bits < _LEAST_DSP_BITS
+    return either(Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits)), cost) if is_narrow else cost
 
 
 def product(factors: Sequence[ElementType], result: ElementType) -> Cost:

@@ -1,4 +1,4 @@
-"""What an array accelerator takes of an xc7 part, without synthesis.
+"""What an array accelerator takes of an xc7 or ECP5 part, without synthesis.
 
 `costs` counts the bits that each block of the RTL builds. DSPs and block RAMs follow Yosys's rules. The LUTs a bit,
 and the fixed parts, were read from netlists of small designs whose cells were given to the registers that they feed.
@@ -13,15 +13,15 @@ from ropewalk.spacetime.costs.cells import Cost, total
 from ropewalk.spacetime.tiles.tiling import Tiling
 
 
-def dsps_per_mac(kernel: Kernel) -> int:
+def dsps_per_mac(kernel: Kernel, family: str) -> int:
     """Without `pack`. It is 0 for a product that is small enough to be made of LUTs."""
     factors = [kernel.types[x.tensor].unpacked for x in kernel.statement.factors]
-    return 1 if kernel.block_loop else product(factors, kernel.types[kernel.output.tensor]).dsps
+    return 1 if kernel.block_loop else product(factors, kernel.types[kernel.output.tensor]).on(family).dsps
 
 
-def estimate(tiling: Tiling) -> Resources:
+def estimate(tiling: Tiling, family: str = "xc7") -> Resources:
     cost = total(_by_block(tiling).values())
-    return Resources(round(cost.luts), round(cost.ffs), cost.dsps, cost.brams)
+    return cost.on(family)
 
 
 def _by_block(tiling: Tiling) -> dict[str, Cost]:

@@ -6,7 +6,18 @@ from ropewalk.dtypes import BLOCK, F32, BlockType
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.block_mapping import BlockMapping
 from ropewalk.spacetime.costs.arithmetic import adder, converter, dot, finishing, multiplier, product, scaler
-from ropewalk.spacetime.costs.cells import Cost, bits_for, delay, logic, ram, registers, skew, skid_buffer, total
+from ropewalk.spacetime.costs.cells import (
+    Cost,
+    bits_for,
+    delay,
+    either,
+    logic,
+    ram,
+    registers,
+    skew,
+    skid_buffer,
+    total,
+)
 from ropewalk.spacetime.decoded import decoded
 from ropewalk.spacetime.flows import Digit, Flow, Movement
 from ropewalk.spacetime.sum_mapping import SumMapping
@@ -34,15 +45,19 @@ def arithmetic(mapping: SumMapping) -> Cost:
     """Every PE's multipliers and adders."""
     if isinstance(mapping, BlockMapping):
         return _block_arithmetic(mapping)
+    return either(_arithmetic(mapping, _dsp_adds(mapping)), _arithmetic(mapping, False))
+
+
+def _arithmetic(mapping: SumMapping, dsp_adds: bool) -> Cost:
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
     factors = [flow.type for flow in mapping.factors]
     pairs = mapping.packed * (lanes // 2)
-    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * Cost(dsps=1)
-    pe += _sums_in_luts(mapping) * adder(element)
+    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * either(Cost(dsps=1), Cost(75, 105, 2))
+    pe += _sums_in_luts(mapping, dsp_adds) * adder(element)
     bits = element.bits if element.is_float or len(factors) > 2 else sum(x.bits for x in factors)
     for level in range(bits_for(terms)):
         bits = min(bits + 1, element.bits)
-        if level or not _dsp_adds(mapping):
+        if level or not dsp_adds:
             pe += terms // 2 * (adder(element) if element.is_float else logic(bits))
         pe += terms % 2 * delay(bits, latency.add(element))
         terms -= terms // 2
@@ -79,7 +94,8 @@ def stores(mapping: SumMapping) -> Cost:
         ring = ram(bits, mapping.ring_depth, registered=mapping.store_latency > 2) + logic(bits, mapping.accumulate)
     else:
         # A DSP block that holds a sum can also start it again.
-        ring = Cost(_sums_in_luts(mapping) * mapping.output.type.bits + mapping.accumulate * bits)
+        sums = (_sums_in_luts(mapping, dsp_adds) for dsp_adds in (_dsp_adds(mapping), False))
+        ring = either(*(Cost(n * mapping.output.type.bits + mapping.accumulate * bits) for n in sums))
     cost = pes // mapping.ring_pes * ring
     if mapping.drains:
         cost += pes * (ram(bits, mapping.group_size, registered=mapping.group_size > 1))
@@ -128,15 +144,15 @@ def _pes(mapping: SumMapping) -> int:
 
 
 def _dsp_adds(mapping: SumMapping) -> bool:
-    """Whether the first adder after a multiplier is in its DSP block."""
+    """Whether the first adder after a multiplier is in its DSP block, on xc7."""
     element, factors = mapping.output.type, [flow.type for flow in mapping.factors]
     so_far = element if len(factors) > 2 else factors[0]
-    return not element.is_float and multiplier(so_far, factors[-1], element).dsps == 1
+    return not element.is_float and multiplier(so_far, factors[-1], element).on("xc7").dsps == 1
 
 
-def _sums_in_luts(mapping: SumMapping) -> int:
+def _sums_in_luts(mapping: SumMapping, dsp_adds: bool) -> int:
     """Of one PE. A DSP block cannot add to a half of its product."""
-    if mapping.tree_terms == 1 and _dsp_adds(mapping):
+    if mapping.tree_terms == 1 and dsp_adds:
         return mapping.packed * (mapping.simd.lanes // 2 * 2)
     return mapping.output.words
 

@@ -1,4 +1,4 @@
-"""What a RoPE operator takes of an xc7 part, without synthesis."""
+"""What a RoPE operator takes of an xc7 or ECP5 part, without synthesis."""
 
 from ropewalk.base import limits
 from ropewalk.hardware.resources import Resources
@@ -17,13 +17,13 @@ _OPERATOR, _CORE, _SPLIT = Cost(250, 150), Cost(650, 670, dsps=2), Cost(520, 340
 _AXES = 8
 
 
-def estimate(spec: OperatorSpec) -> Resources:
+def estimate(spec: OperatorSpec, family: str = "xc7") -> Resources:
     bus, run = spec.bus, spec.chunk_bytes.bit_length() + bits_for(8 * spec.cores)
     shared = _OPERATOR + tensor.control(bus, counts=10, addresses=13) + logic(4 * bus.address_bits)
     shared += 2 * (tensor.bus_half(bus, run) + skid_buffer(bus.address_bits + run))
     seek = _AXES * logic(2 * bus.address_bits, 1.3) + _SPLIT
     cost = shared + spec.cores * (_core(spec) + _unit(spec.unit)) + (spec.cores - 1) * seek
-    return Resources(round(cost.luts), round(cost.ffs), cost.dsps, cost.brams)
+    return cost.on(family)
 
 
 def _core(spec: OperatorSpec) -> Cost:

@@ -1,4 +1,4 @@
-"""What a vector unit takes of an xc7 part, without synthesis."""
+"""What a vector unit takes of an xc7 or ECP5 part, without synthesis."""
 
 from ropewalk.dtypes import F32, BlockType
 from ropewalk.dtypes.elements import any_of
@@ -21,7 +21,7 @@ _QUANTIZER = Cost(260, 330)
 _WORDS = 512
 
 
-def estimate(spec: VectorSpec) -> Resources:
+def estimate(spec: VectorSpec, family: str = "xc7") -> Resources:
     bus, tensors = spec.bus, len(INPUTS) + len(OUTPUTS)
     cost = _CONTROL + tensor.control(bus, counts=AXES + 2 + tensors, addresses=1 + tensors * (1 + AXES))
     depth, written = buffer_words(bus, spec.longest_run, vector_timing.AHEAD), spec.lanes * spec.widest
@@ -37,4 +37,4 @@ def estimate(spec: VectorSpec) -> Resources:
         lane += scaler((decoded(any_of(blocks)),), 1) + sum(x.is_packed for x in spec.written) * _QUANTIZER
     beat = F32.bits * spec.lanes
     cost += spec.lanes * lane + (2 * len(INPUTS) + 4) * ram(beat, _WORDS, block=True) + ram(beat, vector_timing.RESULTS)
-    return Resources(round(cost.luts), round(cost.ffs), cost.dsps, cost.brams)
+    return cost.on(family)
