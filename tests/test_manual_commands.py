@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 import typer
 import yaml
+from networks import quantised
+from onnx_networks import IMAGE, convolutional
 
 import ropewalk
 from ropewalk.base.toolchain import find_tool
@@ -43,6 +45,8 @@ MODEL = {
 DATA = {
     "net.csv": lambda path: path.write_text(TOPOLOGY),
     "config.json": lambda path: path.write_text(json.dumps(MODEL | {"vocab_size": 64})),
+    "net.onnx": lambda path: quantised(convolutional().save(path.with_stem("float")), [IMAGE]).rename(path),
+    "inputs.npz": lambda path: np.savez(path, **IMAGE),
     "a.npz": lambda path: np.savez(path, A=np.eye(8) + 0.1),
     "image.npz": lambda path: np.savez(path, **image_job()),
 }

@@ -40,7 +40,7 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
         lambda: _design(
             "kernel={loops: {o: 3, r: 11, p: 5}, body: 'Y[o, r] += X[s*r + p - 9] * W[o, p]',"
             " types: {X: int8, W: int8, Y: int16}, shapes: {X: [6]}, strides: {s: [1, 2]}}",
-            "spacetime={space: {r: 1}, tile: {o: 4, r: 3, p: 3}}",
+            "spacetime={space: {r: 1}, tile: {o: 4, r: 3, p: 3}, tile_shapes: [{o: 2, r: 5}]}",
             _ROPE_UNIT,
             _BUS,
         ),

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from networks import Network, quantised, reference
 from onnx import helper
-from onnx_networks import convolutional, encoder
+from onnx_networks import IMAGE, convolutional, encoder
 
 import ropewalk
 
@@ -26,7 +26,7 @@ def refusal(outcome):
 
 @pytest.fixture(scope="module")
 def image():
-    return {"x": np.random.default_rng(0).standard_normal((1, 3, 11, 9), np.float32)}
+    return IMAGE
 
 
 @pytest.fixture(scope="module")

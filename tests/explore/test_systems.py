@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from language_models import IN_BLOCKS, read_model, write_gguf, write_model
 from networks import quantised, reference
-from onnx_networks import convolutional, encoder
+from onnx_networks import IMAGE, convolutional, encoder
 
 import ropewalk
 from ropewalk import InputError, MemoryTiming
@@ -17,7 +17,6 @@ from ropewalk.importers.huggingface.families import FAMILIES
 LLAMA = {"model_type": "llama", "hidden_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
 LLAMA |= {"intermediate_size": 96, "num_hidden_layers": 3, "vocab_size": 100}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
-IMAGE = {"x": np.random.default_rng(0).standard_normal((1, 3, 11, 9), np.float32)}
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,8 @@ import numpy as np
 from networks import Network
 from onnx import TensorProto, helper
 
+IMAGE = {"x": np.random.default_rng(0).standard_normal((1, 3, 11, 9), np.float32)}
+
 
 def weights(*shape):
     return np.random.default_rng(shape).normal(0, np.prod(shape[1:]) ** -0.5, shape)
