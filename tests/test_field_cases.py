@@ -88,7 +88,7 @@ def test_predicted_cycles_are_the_simulated_ones_when_a_job_just_fills_the_grid(
     assert assert_multiplies(design).cycles == design.explain()["cycles"]
 
 
-@pytest.mark.parametrize("bus", [None, pytest.param({"width": 512}, marks=pytest.mark.regress)], ids=["stream", "axi"])
+@pytest.mark.parametrize("bus", [None, {"width": 512}], ids=["stream", "axi"])
 def test_a_full_hd_convolution_is_predicted_without_walking_it(bus):
     """scalesim-project/SCALE-Sim issue 69. A walk of its 75 million steps would not end within the test run."""
     loops = {"o": 32, "r": 1080, "c": 1920, "i": 32, "p": 3, "q": 3}

@@ -9,6 +9,7 @@ from ropewalk.base.errors import InputError
 from ropewalk.config.array import SpacetimeSection
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist, search
+from ropewalk.spacetime.cycles import NEGLIGIBLE
 from ropewalk.spacetime.defaults import best_schedule
 from ropewalk.spacetime.dependence import blocking_distance, check_uniform, describe, presets
 from ropewalk.spacetime.flows import Simd
@@ -87,6 +88,8 @@ def _reranked(finalists: list[Finalist], complete: Callable[[Schedule], Schedule
             refusals.append(error)
         else:
             tuned.append(replace(finalist, schedule=schedule, cycles=goal.cycles(schedule)))
+            if tuned[-1].cycles <= finalists[0].cycles * (1 + NEGLIGIBLE):
+                break
     if not tuned:
         raise refusals[0]
     return sorted(tuned, key=lambda finalist: finalist.rank)

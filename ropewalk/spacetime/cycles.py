@@ -10,6 +10,9 @@ from ropewalk.nest.statements import Bounds
 from ropewalk.spacetime import latency
 from ropewalk.spacetime.mapping import Cause, Hazard, Mapping
 
+# The share of a job's cycles that a search does not try to save.
+NEGLIGIBLE = 5e-4
+
 
 @dataclass(frozen=True)
 class Prediction:

@@ -29,6 +29,7 @@ from ropewalk.hardware.resources import Resources
 from ropewalk.models.nest import parallel_indices
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.choice import Goal
+from ropewalk.spacetime.cycles import NEGLIGIBLE, compute_steps
 from ropewalk.spacetime.report import bottleneck
 from ropewalk.spacetime.schedule import Schedule, map_kernel
 from ropewalk.spacetime.tiles.defaults import best_tiles, check_room
@@ -184,7 +185,8 @@ class ArrayAccelerator(Unit, ArrayDesign):
 
         def tune(given: Schedule, *, free_latency: bool, free_order: bool) -> Schedule:
             free = {"free_latency": free_latency, "free_order": free_order}
-            return best_tiles(self.kernel, given, self.bus, cycles, budget=budget, **free)
+            enough = compute_steps(map_kernel(kernel, given), kernel.loops) * (1 + NEGLIGIBLE)
+            return best_tiles(self.kernel, given, self.bus, cycles, budget=budget, enough=enough, **free)
 
         return Goal(tune, lambda schedule: cycles(schedule, self._tiling(schedule)))
 

@@ -29,8 +29,9 @@ def best_tiles(
     budget: int | None,
     free_latency: bool,
     free_order: bool,
+    enough: float = 0,
 ) -> Schedule:
-    """`given`, with the keys that it leaves free chosen."""
+    """`given`, with the keys that it leaves free chosen. The search ends once it has few `enough` cycles."""
 
     def tile(schedule: Schedule) -> Tiling:
         return tile_kernel(kernel, map_kernel(kernel, schedule), bus)
@@ -74,16 +75,19 @@ def best_tiles(
 
     def descend(key: Callable[[Schedule], tuple[float, int]], latencies: Sequence[Mapping[str, int]]) -> Schedule:
         best = start
-        while True:
+        while key(best)[0] > enough:
             better = min([best, *changes(best, latencies)], key=key)
             if better is best and (better := min([best, *trades(best)], key=key)) is best:
-                return best
+                break
             best = better
+        return best
 
     if not free_latency:
         return descend(cost, [])
     # A larger tile makes a ring slower, so a tile may pay only if all of it is interleaved from the start.
     whole = interleaved(kernel, descend(lambda schedule: cost(interleaved(kernel, schedule)), []))
+    if cost(whole)[0] <= enough:
+        return whole
     return min(descend(cost, _latencies(kernel, given, free_order)), whole, key=cost)
 
 
