@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ropewalk.dtypes import BF16, F16, F32, ElementType, integer
 from ropewalk.spacetime import latency
-from ropewalk.spacetime.costs.cells import Cost, either, logic, total
+from ropewalk.spacetime.costs.cells import Cost, either, logic, on_ecp5, total
 from ropewalk.spacetime.decoded import Decoded, exact_type
 from ropewalk.spacetime.finishing import Step
 
@@ -13,14 +13,14 @@ _LEAST_DSP_BITS = 9
 _FLOAT_ADDERS = {F32: Cost(470, 302), F16: Cost(235, 153), BF16: Cost(215, 147)}
 # By the more precise factor, and whether the product is an f32.
 _FLOAT_MULTIPLIERS = {
-    (BF16, True): Cost(205, 100),
+    (BF16, True): Cost(205, 100) + on_ecp5(0, 42),
     (F16, True): Cost(185, 91),
-    (F32, True): Cost(365, 166),
+    (F32, True): Cost(365, 166) + on_ecp5(15, 160),
     (BF16, False): Cost(137, 83),
     (F16, False): Cost(165, 79),
     (F32, False): Cost(300, 140),
 }
-_INTEGER_TO_FLOAT, _FLOAT_TO_INTEGER = Cost(195, 140), Cost(75, 68)
+_INTEGER_TO_FLOAT, _FLOAT_TO_INTEGER = Cost(195, 140, lut4s=298), Cost(75, 68, lut4s=125)
 _NARROWING, _WIDENING = Cost(60, 90), Cost(35, 50)
 _ROUNDING = Cost(120, 110)
 
@@ -39,7 +39,7 @@ def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
     # An integer product wraps, so that of two high limbs may not be needed.
     dsps = sum((i + j) * (latency.DSP_BITS - 1) < result.bits for i in range(a_limbs) for j in range(b_limbs))
     # On ECP5 even a narrow product takes a DSP, and LUTs clear its factors when it is not live.
-    cost = Cost(1, 0, dsps, lut4s=a.bits + b.bits) + (dsps > 1) * logic(result.bits, 0.5)
+    cost = Cost(1, 0, dsps, lut4s=a.bits + b.bits) + on_ecp5(0, 10) + (dsps > 1) * logic(result.bits, 0.5)
     is_narrow = a.bits + b.bits < _LEAST_DSP_BITS
     return either(Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits)), cost) if is_narrow else cost
 

@@ -28,12 +28,12 @@ def _by_block(tiling: Tiling) -> dict[str, Cost]:
     mapping, inputs, outputs = tiling.mapping, tiling.inputs, (tiling.output,)
     parallel = [loop for loop in mapping.loops if not mapping.reduces(loop)]
     return {
-        "control": tiles.control(tiling),
+        "control": tiles.control(tiling).in_carry_chains(),
         "bus": tiles.bus_half(tiling, inputs) + tiles.bus_half(tiling, outputs),
         "addresses": tiles.addresses(tiling, inputs, mapping.loops) + tiles.addresses(tiling, outputs, parallel),
-        "walks": total(tiles.walk(tiling, memory) for memory in tiling.memories),
+        "walks": total(tiles.walk(tiling, memory) for memory in tiling.memories).in_carry_chains(),
         "buffers": total(tiles.buffer(tiling, memory) for memory in tiling.memories),
-        "sequencer": core.sequencer(mapping),
+        "sequencer": core.sequencer(mapping).in_carry_chains(),
         "grid": core.input_stage(mapping) + core.arithmetic(mapping) + core.stores(mapping) + core.links(mapping),
         "results": core.results(mapping),
     }

@@ -14,7 +14,7 @@ _DELAY_RAM = 10
 # A rotator takes a LUT for each two-way multiplexer, less this many for each output. In a tree, one LUT takes three.
 _SAVED_MUXES, _TREE_MUX = 0.65, 1 / 3
 # The LUTs of four inputs for one of six in ordinary logic, and for a rotator's multiplexer.
-_LUT4S, _LUT4_MUX = 1.0, 1.0
+_LUT4S, _LUT4_MUX = 1.33, 1.3
 
 
 class _Rams(NamedTuple):
@@ -56,8 +56,17 @@ class Cost:
     def __rmul__(self, count: float) -> "Cost":
         return Cost.of([count * x for x in self.counts])
 
+    def in_carry_chains(self) -> "Cost":
+        """For counters and adders, which take a LUT for each bit whatever its inputs."""
+        return Cost.of((*self.counts[:4], self.counts[0], *self.counts[5:]))
+
     def on(self, family: str) -> Resources:
         return Resources(*map(round, self.counts[4:] if family == "ecp5" else self.counts[:4]))
+
+
+def on_ecp5(luts: float = 0, ffs: float = 0, dsps: int = 0, brams: int = 0) -> Cost:
+    """What only that family needs."""
+    return Cost.of((0, 0, 0, 0, luts, ffs, dsps, brams))
 
 
 def either(xc7: Cost, ecp5: Cost) -> Cost:
@@ -78,11 +87,11 @@ def registers(bits: float) -> Cost:
 
 def logic(bits: float, luts_per_bit: float = 1) -> Cost:
     """A register, and what computes its next value."""
-    return Cost(bits * luts_per_bit, bits)
+    return Cost(bits * luts_per_bit, bits, lut4s=bits * luts_per_bit)
 
 
 def skid_buffer(bits: int) -> Cost:
-    return Cost(bits + 3, 2 * bits + 2)
+    return Cost(bits + 3, 2 * bits + 2, lut4s=bits + 3)
 
 
 def delay(bits: int, cycles: int) -> Cost:

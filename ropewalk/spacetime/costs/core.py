@@ -95,7 +95,8 @@ def stores(mapping: SumMapping) -> Cost:
     else:
         # A DSP block that holds a sum can also start it again.
         sums = (_sums_in_luts(mapping, dsp_adds) for dsp_adds in (_dsp_adds(mapping), False))
-        ring = either(*(Cost(n * mapping.output.type.bits + mapping.accumulate * bits) for n in sums))
+        luts = (n * mapping.output.type.bits + mapping.accumulate * bits for n in sums)
+        ring = either(*(Cost(n, lut4s=n) for n in luts))
     cost = pes // mapping.ring_pes * ring
     if mapping.drains:
         cost += pes * (ram(bits, mapping.group_size, registered=mapping.group_size > 1))
@@ -129,7 +130,7 @@ def results(mapping: SumMapping) -> Cost:
     cost = ram(port.lanes * port.lane_bits, depth) + logic(3 * depth.bit_length()) + registers(mapping.transit)
     if mapping.turns > 1:
         sums = mapping.output.lanes * mapping.output.lane_bits
-        cost += ram(sums, depth) + Cost(sums / 3, sums // mapping.turns + port.lanes * port.lane_bits)
+        cost += ram(sums, depth) + Cost(sums / 3, sums // mapping.turns + port.lanes * port.lane_bits, lut4s=sums)
     for role, flow in mapping.stage_operands.items():
         words, stored = min(flow.lanes * flow.words, lanes), mapping.stage_lead + mapping.operand_times[role] - 2
         cost += words * converter(

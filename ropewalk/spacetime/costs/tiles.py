@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 from operator import mul
 
 from ropewalk.base import limits
@@ -90,13 +91,18 @@ def buffer(tiling: Tiling, memory: TileMemory) -> Cost:
     cost += Cost(beat * (len(memory.boxes[0].phases) // 3))
     cost += memory.in_blocks * logic(word, 0.7)
     if memory is max((x for x in tiling.inputs if x.in_blocks), key=lambda x: x.flow.type.cell_bits, default=None):
-        cost += Cost(word * tiling.bus.offset_bits / 2, bits + tiling.bus.width)
+        cost += Cost(
+            word * tiling.bus.offset_bits / 2,
+            bits + tiling.bus.width,
+            lut4s=tiling.bus.width * tiling.bus.offset_bits * 2,
+        )
     if is_input:
         ends = logic(memory.banks, bits_for(memory.banks) * 0.8) + registers(beat + per_word) + skid_buffer(beat)
         ends += (memory is tiling.inputs[0]) * registers(word)
     else:
         ends = registers(beat + word) + skid_buffer(word) + Cost(2 * per_word)
-    return cost + memory.banks * bank + ends
+    # Synthesis finds that a tensor of one element never leaves its first bank.
+    return ends + (bank if prod(memory.extents) == 1 else cost + memory.banks * bank)
 
 
 @lru_cache(4096)

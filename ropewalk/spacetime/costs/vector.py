@@ -6,16 +6,16 @@ from ropewalk.hardware.resources import Resources
 from ropewalk.spacetime import vector_timing
 from ropewalk.spacetime.costs import tensor
 from ropewalk.spacetime.costs.arithmetic import adder, converter, multiplier, scaler
-from ropewalk.spacetime.costs.cells import Cost, ram, total
+from ropewalk.spacetime.costs.cells import Cost, on_ecp5, ram, total
 from ropewalk.spacetime.decoded import decoded
 from ropewalk.spacetime.tensor_timing import buffer_words
 from ropewalk.vector.spec import INPUTS, OUTPUTS, VectorSpec
 from ropewalk.vector.values import AXES
 
 # Two odometers, the addresses of six tensors, the program and the issue of its beats.
-_CONTROL = Cost(2370, 960, brams=2)
+_CONTROL = Cost(2370, 960, brams=2) + on_ecp5(-300, 2700, brams=1)
 # The function unit, the comparisons, the operands' multiplexers and the maximum.
-_LANE = Cost(1400, 1800, dsps=1, brams=5)
+_LANE = Cost(1400, 1800, dsps=1, brams=5) + on_ecp5(-200, 1150)
 _QUANTIZER = Cost(260, 330)
 # Of a ring, and of the registers.
 _WORDS = 512
