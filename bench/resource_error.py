@@ -1,27 +1,36 @@
-"""The estimate of resources beside the count of Yosys for xc7, on designs that had no part in making it."""
+"""The estimates of resources beside the counts of Yosys, on designs that had no part in making them."""
 
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from measuring import Result, report
+
 import ropewalk
-from ropewalk.design.array.accelerator import ArrayAccelerator
 from ropewalk.flow.fpga.synthesis import RESOURCE_NAMES
-from ropewalk.spacetime.costs.array import estimate
 
-TOLERANCE = 0.15
+CONFIGS = sorted(Path(__file__).with_name("held_out").glob("*.yaml"))
 
 
-def measure(config: Path) -> bool:
-    design = ropewalk.load_design(config)
-    assert isinstance(design, ArrayAccelerator)
-    pairs = list(zip(estimate(design.tiling), ropewalk.synthesize(design, "xc7").netlist.resources, strict=True))
-    cells = (f"{guess:,} / {count:,} ({(guess - count) / max(count, 1):+.1%})" for guess, count in pairs)
-    print(f"{config.stem:20}", *(f"{cell:>26}" for cell in cells), flush=True)
-    return all(abs(guess - count) <= TOLERANCE * count for guess, count in pairs)
+def measured(family: str, tolerance: float) -> Iterator[Result]:
+    for config in CONFIGS:
+        design = ropewalk.load_design(config)
+        rows = list(
+            zip(RESOURCE_NAMES, design.cost(family), ropewalk.synthesize(design, family).netlist.resources, strict=True)
+        )
+        cells = (
+            f"{name} {guess:,} / {count:,} ({(guess - count) / max(count, 1):+.1%})" for name, guess, count in rows
+        )
+        is_near = all(abs(guess - count) <= tolerance * count for _, guess, count in rows)
+        yield f"{config.stem} on {family}, estimate / Yosys: {', '.join(cells)}", is_near
+
+
+def xc7() -> Iterator[Result]:
+    return measured("xc7", 0.15)
+
+
+def ecp5() -> Iterator[Result]:
+    return measured("ecp5", 0.1)
 
 
 if __name__ == "__main__":
-    configs = [*map(Path, sys.argv[1:])] or sorted(Path(__file__).with_name("held_out").glob("*.yaml"))
-    print(f"{'estimate / Yosys':20}", *(f"{name:>26}" for name in RESOURCE_NAMES))
-    if misses := [config.stem for config in configs if not measure(config)]:
-        sys.exit(f"more than {TOLERANCE:.0%} from Yosys: {', '.join(misses)}")
+    report(xc7, ecp5)

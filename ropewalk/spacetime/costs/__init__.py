@@ -1,1 +1,1 @@
-"""What each block of an array accelerator takes of an xc7 part. `array` adds them up."""
+"""What each block of an array accelerator takes of an xc7 or ECP5 part. `array` adds them up."""

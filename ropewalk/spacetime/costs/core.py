@@ -12,6 +12,7 @@ from ropewalk.spacetime.costs.cells import (
     delay,
     either,
     logic,
+    on_ecp5,
     ram,
     registers,
     skew,
@@ -71,7 +72,7 @@ def _block_arithmetic(mapping: BlockMapping) -> Cost:
         each += adder(exact) + registers(sum(x.scale_bits for x in formats))
     last = scaler(formats, BLOCK) + adder(F32)
     if mapping.block_level is not None:
-        last += adder(exact) + ram(exact.bits, mapping.group_size) + logic(exact.bits)
+        last += adder(exact) + ram(exact.bits, mapping.group_size) + logic(exact.bits) + on_ecp5(0, 250)
     return dots * (_pes(mapping) * each + _pes(mapping) // mapping.adding_pes * last)
 
 
@@ -91,7 +92,7 @@ def stores(mapping: SumMapping) -> Cost:
     """Rings, hold buffers with their drain chains, and resident words."""
     bits, pes = mapping.output.lane_bits, _pes(mapping)
     if mapping.store_latency:
-        ring = ram(bits, mapping.ring_depth, registered=mapping.store_latency > 2) + logic(bits, mapping.accumulate)
+        ring = _store(bits, mapping.ring_depth, mapping.store_latency > 2) + logic(bits, mapping.accumulate)
     else:
         # A DSP block that holds a sum can also start it again.
         sums = (_sums_in_luts(mapping, dsp_adds) for dsp_adds in (_dsp_adds(mapping), False))
@@ -99,11 +100,17 @@ def stores(mapping: SumMapping) -> Cost:
         ring = either(*(Cost(n, lut4s=n) for n in luts))
     cost = pes // mapping.ring_pes * ring
     if mapping.drains:
-        cost += pes * (ram(bits, mapping.group_size, registered=mapping.group_size > 1))
+        cost += pes * _store(bits, mapping.group_size, mapping.group_size > 1)
         cost += (pes - mapping.output.lanes) * logic(bits)
     for flow in mapping.residents:
         cost += pes * (ram(flow.lane_bits, 2 * flow.depth) if flow.depth > 1 else registers(2 * flow.lane_bits))
     return cost
+
+
+def _store(bits: int, depth: int, registered: bool) -> Cost:
+    """An ECP5's block RAM needs a bypass, as a sum may be read while it is written."""
+    cost = ram(bits, depth, registered=registered)
+    return cost + bool(cost.on("ecp5").brams) * on_ecp5(bits + 8, bits + 10)
 
 
 def links(mapping: SumMapping) -> Cost:

@@ -6,13 +6,13 @@ from ropewalk.rope.operator import OperatorSpec
 from ropewalk.rope.unit import RopeSpec
 from ropewalk.spacetime.costs import tensor
 from ropewalk.spacetime.costs.arithmetic import adder, converter, multiplier
-from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, skid_buffer, total
+from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, on_ecp5, ram, registers, skid_buffer, total
 from ropewalk.spacetime.rope import operator_timing as timing
 from ropewalk.spacetime.rope import unit_timing
 from ropewalk.spacetime.tensor_timing import buffer_words
 
 # Fitted to syntheses: the passes and refusals; a core's counters and rows; what a further core adds to the split.
-_OPERATOR, _CORE, _SPLIT = Cost(250, 150), Cost(650, 670, dsps=2), Cost(520, 340)
+_OPERATOR, _CORE, _SPLIT = Cost(250, 150), Cost(650, 670, dsps=2) + on_ecp5(1100, 1200), Cost(520, 340)
 # Of x, y and the position ids together.
 _AXES = 8
 

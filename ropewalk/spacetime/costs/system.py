@@ -6,11 +6,11 @@ from ropewalk.hardware.bus import Bus
 from ropewalk.hardware.registers import RegisterMap
 from ropewalk.hardware.resources import Resources
 from ropewalk.isa.machine import WORD_BITS, SequencerSpec
-from ropewalk.spacetime.costs.cells import Cost, ram, registers, skid_buffer, total
+from ropewalk.spacetime.costs.cells import Cost, on_ecp5, ram, registers, skid_buffer, total
 from ropewalk.spacetime.costs.tensor import DIAGNOSTICS
 
 # The core with its arithmetic, the loader and the dispatcher.
-_SEQUENCER = Cost(3600, 3300, 4)
+_SEQUENCER = Cost(3600, 3300, 4) + on_ecp5(brams=2)
 
 
 def estimate(
@@ -25,6 +25,6 @@ def estimate(
     if sequencer:
         # Each register is held twice, so that the next job can be set while one runs.
         cost += _SEQUENCER + registers(sum(x.checked.stop.bit_length() for _, own in units for x in own.job))
-        cost += len(units) * ram(WORD_BITS, 64, block=True)
+        cost += len(units) * (ram(WORD_BITS, 64, block=True) + on_ecp5(brams=2))
         cost += total(ram(WORD_BITS, x) for x in (sequencer.instructions, sequencer.data, *[sequencer.registers] * 2))
     return cost.on(family)
