@@ -155,8 +155,12 @@ def make_batch(
 ) -> StreamBatch | MemoryBatch:
     if not jobs:
         raise InputError("there is no job to run; give at least one")
-    for job in jobs:
+    for n, job in enumerate(jobs):
         design.check_job(job)
+        if job.follows and not (n and job.follows() is jobs[n - 1]):
+            raise InputError(
+                f"job {n} goes on after another, and a run starts from a reset; put that one just before it"
+            )
     if not isinstance(design, MemoryDesign):
         if places or injections:
             raise InputError("places and injections are for memory, but this design has streams; set interface: axi")

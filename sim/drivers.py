@@ -81,7 +81,8 @@ class Harness(Watched):
     def send(self, beats: Mapping[str, Sequence[int]]) -> None:
         """Queues one job: for each input's prefix, its beats."""
         for prefix, words in beats.items():
-            self.sources[prefix].send_nowait(AxiStreamFrame(list(words)))
+            if words:
+                self.sources[prefix].send_nowait(AxiStreamFrame(list(words)))
 
     async def receive(self) -> tuple[list[int], int]:
         """As `receive_all`, with the beats of the last output alone."""

@@ -88,6 +88,8 @@ POSITIONS = 1 << 24
 ON_CHIP_BUDGET = 64 * 1024
 ON_CHIP_BYTES = 8 * 1024 * 1024
 BANKS = 256
+# Bytes in the buffers of `spacetime.once`, unless the config allows more.
+BUFFER_BYTES = 1024 * 1024
 BUS_WIDTHS = (32, 64, 128, 256, 512)
 # Combinations of the values in `kernel.strides`.
 VARIANTS = 16

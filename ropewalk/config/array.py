@@ -131,12 +131,15 @@ class SpacetimeSection(Section):
         [],
         max_length=limits.TILE_SHAPES,
     )
+    once: Annotated[list[Name], OneOrMore] = key(
+        "on streams, the inputs that [cross their ports once](filters.md), as the design holds what it needs again", []
+    )
     order: list[Name] | None = key(
         "of the time loops, with any left out following in nest order; by default the best", None
     )
     pack: bool = key("[two 8-bit products](array.md#packing) in one multiplier", False)
     on_chip_bytes: Whole | None = key(
-        "with `axi`, the RAM that [default tiles](array-accelerator.md#defaults) may take",
+        "the RAM that [default tiles](array-accelerator.md#defaults) may take with `axi`, or the buffers of `once`",
         None,
         ge=1,
         le=limits.ON_CHIP_BYTES,

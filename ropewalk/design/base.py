@@ -1,7 +1,7 @@
 """What emitting and simulating need to know of a design, whichever unit it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -65,6 +65,8 @@ class Job(ABC):
     problems: int = 1
     # How many integer sums overflowed, once the golden model has run.
     wrapped: int | None = None
+    # Gives the job whose state this one goes on from. The link is weak, so that a long chain of jobs can be freed.
+    follows: Callable[[], "Job | None"] | None = None
 
     @abstractmethod
     def expected(self) -> Array:

@@ -1,5 +1,7 @@
 """Tensors to beats and back. This only permutes, repeats and pads."""
 
+from math import prod
+
 import numpy as np
 
 from ropewalk.design.base import Design, Job, Port
@@ -46,7 +48,9 @@ def _pack(fields: list[tuple[Array, int]]) -> Array:
     if all(width == 8 * x.itemsize for x, width in stored):
         return np.concatenate([x.view(np.uint8) for x, _ in stored], axis=1)
     bits = (np.unpackbits(x[..., None].view(np.uint8), axis=-1, count=width, bitorder="little") for x, width in stored)
-    return np.packbits(np.concatenate([x.reshape(len(x), -1) for x in bits], axis=1), axis=1, bitorder="little")
+    return np.packbits(
+        np.concatenate([x.reshape(len(x), prod(x.shape[1:])) for x in bits], axis=1), axis=1, bitorder="little"
+    )
 
 
 def _unpack(beats: Array, port: Port) -> Array:

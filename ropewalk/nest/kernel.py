@@ -8,7 +8,7 @@ from math import prod
 from ropewalk.dtypes import BlockType, ElementType
 from ropewalk.dtypes.elements import any_of
 from ropewalk.nest.points import Points
-from ropewalk.nest.statements import Access, Bounds, Statement
+from ropewalk.nest.statements import Access, Affine, Bounds, Statement
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class Kernel:
     zero_points: Mapping[str, Access] = field(default_factory=dict)
     # By tensor: the types that each job chooses among. Its choice is in `types`.
     listed: Mapping[str, tuple[BlockType, ...]] = field(default_factory=dict)
+    # Whether a job's `shapes` follow its bounds as `sizes` says, which they do in a design with `spacetime.once`.
+    shapes_follow: bool = False
 
     @property
     def is_sum(self) -> bool:
@@ -154,6 +156,19 @@ class Kernel:
             return self.points.shape(tensor)
         accesses = [access.subscripts for access in self.accesses if access.tensor == tensor]
         return tuple(max(s.reach(self.loops).stop for s in axis) for axis in zip(*accesses, strict=True))
+
+    def sizes(self, tensor: str) -> tuple[Affine, ...]:
+        """A sum's tensor's shape as formulas of the bounds, each ending with the loop that mainly walks that axis.
+
+        A given shape follows that loop alone, and keeps its difference from it.
+        """
+        found = []
+        for axis, subscript in enumerate(next(x for x in self.accesses if x.tensor == tensor).subscripts):
+            rising = [(loop, n) for loop, n in subscript.terms if n > 0]
+            rising.sort(key=lambda term: (term[0] in self.parallel_loops, term[1] * self.loops[term[0]]))
+            size = Affine(tuple(rising[-1:] if tensor in self.shapes else rising))
+            found.append(Affine(size.terms, self.shape(tensor)[axis] - size.at(self.loops)))
+        return tuple(found)
 
 
 @dataclass(frozen=True)

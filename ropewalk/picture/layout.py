@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from ropewalk.spacetime.buffers import Buffer
 from ropewalk.spacetime.flows import Axis, Flow, Movement, Simd
 from ropewalk.spacetime.mapping import Mapping
 
@@ -75,6 +76,7 @@ class Layout:
     routes: tuple[Route, ...]
     simd: Simd
     lanes_share_a_sum: bool
+    buffers: tuple[Buffer, ...]
 
     def delay(self, row: int, column: int) -> int:
         return row * self.sides[Direction.DOWN].axis.hop + column * self.sides[Direction.RIGHT].axis.hop
@@ -118,7 +120,7 @@ def lay_out(mapping: Mapping, *, most: int) -> Layout:
     # A travelling sum carries on from where its initial value came in.
     routes.append(output if routes[-1].crosses else replace(output, track=routes[-1].track))
     rows, columns = (Side(axis, shown(axis.pes, most)) for axis in (mapping.axes[down], mapping.axes[1 - down]))
-    return Layout((rows, columns), tuple(routes), mapping.simd, lanes_share_a_sum=mapping.tree_terms > 1)
+    return Layout((rows, columns), tuple(routes), mapping.simd, mapping.tree_terms > 1, mapping.buffers)
 
 
 def shown(count: int, most: int) -> tuple[int | None, ...]:

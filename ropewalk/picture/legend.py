@@ -1,8 +1,8 @@
 """The legend of an array's SVG."""
 
 from ropewalk.picture import symbols
-from ropewalk.picture.canvas import MUTED, Canvas, Point
-from ropewalk.picture.layout import Direction, Layout
+from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Point
+from ropewalk.picture.layout import OUTPUT, Direction, Layout
 
 _WIDTH, _INDENT, _SPACING = 340, 62, 18
 
@@ -29,6 +29,12 @@ def draw_legend(canvas: Canvas, layout: Layout, corner: Point) -> None:
             beat = f"{flow.lanes * flow.words:,} \N{MULTIPLICATION SIGN} {flow.type} a beat"
             _, level = entry(route.heading, route.story, beat + f", {flow.words} to a PE" * (flow.words > 1))
             symbols.wire(canvas, route, (x, level), (x + 44, level))
+        for buffer in layout.buffers:
+            port = f"the port has {buffer.port_lanes} \N{MULTIPLICATION SIGN} {buffer.flow.type} a beat"
+            role = next((x.role for x in layout.routes if x.flow == buffer.flow), OUTPUT)
+            with canvas.group(f"buffer-{buffer.flow.name}"):
+                centre = entry(f"Buffer of {buffer.flow.name}", buffer.text, port)
+                symbols.cells(canvas, centre, min(buffer.parts[0][1], 3), COLOURS[role])
         y += _SPACING
         for direction, side in zip(Direction, layout.sides, strict=True):
             if side.named_in_legend:

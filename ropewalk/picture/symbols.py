@@ -1,5 +1,7 @@
 """The marks that a picture and its legend share."""
 
+from itertools import product
+
 from ropewalk.picture.canvas import COLOURS, INK, MUTED, WHITE, Canvas, Font, Point, tint
 from ropewalk.picture.layout import OUTPUT, Route
 
@@ -36,6 +38,13 @@ def chip(canvas: Canvas, centre: Point, width: float, text: str, colour: str) ->
     canvas.box((x - width / 2, y - half), (x + width / 2, y + half), fill=tint(colour, 0.4), stroke=colour, radius=half)
     if text:
         canvas.text(centre, text, CHIP)
+
+
+def cells(canvas: Canvas, centre: Point, rows: int, colour: str) -> None:
+    """A buffer."""
+    for row, column in product(range(rows), range(4)):
+        x, y = centre[0] + 11 * (column - 2), centre[1] + 9 * (row - rows / 2)
+        canvas.box((x, y), (x + 11, y + 9), fill=tint(colour, 0.2), stroke=colour, radius=0)
 
 
 def multiplier(canvas: Canvas, centre: Point) -> None:

@@ -23,6 +23,7 @@ def _key(layout: Layout) -> list[str]:
         name = f"{route.flow.name}, " * (route.tag != route.flow.name)
         initial = "initial value, " * (route.role == INITIAL)
         lines.append(f"{route.tag:{width}}  {name}{initial}{route.story}" + " (dotted)" * route.between_uses)
+    lines += [f"{x.flow.name} comes once, into {x.text}" for x in layout.buffers]
     sides = zip(("down", "across"), layout.sides, strict=True)
     lines.append("; ".join(f"{way} {side.caption}" for way, side in sides if side.axis.loop))
     lanes = f"; each PE has {layout.simd.lanes} lanes on {layout.simd.loop}" * (layout.simd.lanes > 1)

@@ -1,14 +1,15 @@
 """Checks a config's spacetime section against its kernel, and completes it to a `Schedule`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ropewalk.base import limits
-from ropewalk.base.errors import InputError
+from ropewalk.base.errors import InputError, LimitError, located
 from ropewalk.config.array import SpacetimeSection
 from ropewalk.nest.kernel import Kernel
 from ropewalk.spacetime.auto import Finalist, search
+from ropewalk.spacetime.buffers import KEEP
 from ropewalk.spacetime.cycles import NEGLIGIBLE
 from ropewalk.spacetime.defaults import best_schedule
 from ropewalk.spacetime.dependence import blocking_distance, check_uniform, describe, presets
@@ -44,6 +45,8 @@ def choose_schedule(
         granules=kernel.granules if kernel.is_sum else {},
     )
     if not kernel.is_sum:
+        if section.once:
+            raise InputError("spacetime.once: a recurrence takes its inputs as its steps need them; leave it out")
         check_untiled(kernel, section, given.space)
         finalists = ranked(kernel, section.auto.pes)[:2] if section.auto else []
         return finalists[0].schedule if finalists else given, finalists
@@ -54,12 +57,60 @@ def choose_schedule(
         return tune(schedule, free_latency=section.latency is None, free_order=section.order is None)
 
     if section.auto is None:
-        return _with_shapes(kernel, complete(given, goal), section), []
+        return _finished(kernel, complete(given, goal), section, goal), []
     free_simd, keep = "simd" not in section.model_fields_set, _SHORTLIST if goal else 2
     finalists = search(kernel, given, section.auto.pes, complete, free_simd=free_simd, keep=keep)
     if goal:
         finalists = _reranked(finalists, lambda x: complete(replace(given, space=x.space, simd=x.simd), goal), goal)
-    return _with_shapes(kernel, finalists[0].schedule, section), finalists[:2]
+    return _finished(kernel, finalists[0].schedule, section, goal), finalists[:2]
+
+
+def _finished(kernel: Kernel, schedule: Schedule, section: SpacetimeSection, goal: Goal | None) -> Schedule:
+    """Only a design on memory has a `goal`."""
+    if goal or not section.once:
+        return _with_shapes(kernel, schedule, section)
+    with located("spacetime.once"):
+        return _with_once(kernel, schedule, section)
+
+
+def _with_once(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) -> Schedule:
+    """Without an `order`, any parallel loop may go outermost. The nest's first stays free if it can."""
+    schedule, most = replace(schedule, once=tuple(dict.fromkeys(section.once))), section.on_chip_bytes
+    _check_once(kernel, schedule.once)
+    firsts = [x for x in schedule.order if x in kernel.parallel_loops] or schedule.order
+    orders = [tuple(dict.fromkeys([first, *schedule.order])) for first in firsts]
+    costs, refusals = {}, {}
+    for order in orders:
+        try:
+            mapping = map_kernel(kernel, replace(schedule, order=order))
+            if (needed := sum(x.bytes for x in mapping.buffers)) > (most or limits.BUFFER_BYTES):
+                largest = max(mapping.buffers, key=lambda x: x.bytes).flow.access
+                raise LimitError(
+                    f"with {order[0]} outermost, {largest} makes the buffers {needed:,} bytes, past the limit of "
+                    f"{most or limits.BUFFER_BYTES:,} that spacetime.on_chip_bytes sets"
+                )
+            costs[order] = next(iter(kernel.loops)) in mapping.largest, needed
+        except InputError as error:
+            refusals[order] = error
+    best = min(costs, key=costs.__getitem__, default=None)
+    if best and not (section.order and orders[0] in refusals):
+        return replace(schedule, order=orders[0] if section.order else best)
+    remedy = f"spacetime.order: [{', '.join(best)}] would work" if best else "no other order of the loops would work"
+    raise type(refusals[orders[0]])(f"{refusals[orders[0]]}; {remedy}")
+
+
+def _check_once(kernel: Kernel, tensors: Sequence[str]) -> None:
+    if KEEP in kernel.loops:
+        raise InputError(f"the command's last field is named {KEEP}; give that loop another name")
+    for name in tensors:
+        if name not in kernel.inputs:
+            raise InputError(f'no input named "{name}"; the inputs are {", ".join(kernel.inputs)}')
+        if kernel.types[name].scale_bits:
+            raise InputError(f"{name} is in blocks, which a buffer does not hold; leave it out, or use interface: axi")
+        if len({tuple(y for y in x.accesses if y.tensor == name) for (x,) in kernel.variants.values()}) > 1:
+            raise InputError(f"a buffer is built for one stride of {name}; give one value in kernel.strides")
+        if sum(x.tensor == name for x in kernel.accesses) > 1:
+            raise InputError(f"{name} is read twice, through two ports; give its second use a name of its own")
 
 
 def _with_shapes(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) -> Schedule:

@@ -1,8 +1,10 @@
 """The array's cycle model: exact when no port stalls, and as quick for a large job as for a small one."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -35,7 +37,7 @@ def predict(mapping: Mapping, bounds: Bounds) -> Prediction:
     return Prediction(
         compute=compute,
         idle=_steps(mapping, bounds, mapping.hazards) - compute,
-        load=first_load(mapping),
+        load=first_load(mapping) + max((x.fill(bounds) for x in mapping.buffers), default=0),
         drain=last_drain(mapping, bounds),
         pipeline=_pipeline(mapping),
     )
@@ -62,7 +64,7 @@ def binding_hazard(mapping: Mapping, bounds: Bounds) -> Hazard | None:
     bounds = mapping.command(bounds)
     steps = {hazard: _steps(mapping, bounds, [hazard]) for hazard in mapping.hazards}
     worst = max(steps, key=steps.__getitem__, default=None)
-    return worst if worst and steps[worst] > compute_steps(mapping, bounds) else None
+    return worst if worst and steps[worst] > _steps(mapping, bounds, []) else None
 
 
 def compute_steps(mapping: Mapping, bounds: Bounds) -> int:
@@ -88,7 +90,17 @@ def last_drain(mapping: Mapping, bounds: Bounds) -> int:
 
 def _steps(mapping: Mapping, bounds: Bounds, hazards: Sequence[Hazard]) -> int:
     counter = StepCounter(mapping, hazards)
-    return counter.count(counter.job(bounds))
+    if not mapping.buffers:
+        return counter.count(counter.job(bounds))
+    # A run of the outermost digit also lasts until the buffers have taken their elements.
+    parts = counter.parts(counter.job(bounds))
+    starts = list(accumulate((count for count, _ in parts), initial=0))
+    changes = {*starts, *(run for x in mapping.buffers for run in x.changes(bounds) if 0 < run < starts[-1])}
+    steps = 0
+    for run, end in pairwise(sorted(changes)):
+        loads = (x.run_tokens(bounds, run, is_last=run + 1 == starts[-1]) for x in mapping.buffers)
+        steps += (end - run) * max(counter.count(parts[bisect(starts, run) - 1][1]), *loads)
+    return steps
 
 
 class Run(NamedTuple):

@@ -17,6 +17,7 @@ from ropewalk.dtypes import BLOCK, F32, BlockType, ElementType, integer
 from ropewalk.nest.kernel import OutputStage, SumDigit
 from ropewalk.nest.statements import Bounds, Statement
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.buffers import KEEP, Buffer, Store
 from ropewalk.spacetime.decoded import decoded
 from ropewalk.spacetime.fabric import Fabric, Position
 from ropewalk.spacetime.finishing import Step, finishing_steps, operand_times
@@ -68,6 +69,9 @@ class Mapping(ABC):
     turns: int = 1
     # If a job chooses the shape of its tiles, the `digits` of each choice. Stores are sized for the largest.
     shapes: tuple[tuple[Digit, ...], ...] = ()
+    # Of the inputs that cross their ports once, and the greatest bound of each loop that sizes those.
+    buffers: tuple[Buffer, ...] = ()
+    sized_for: tuple[tuple[str, int], ...] = ()
 
     @property
     @abstractmethod
@@ -80,8 +84,8 @@ class Mapping(ABC):
 
     @property
     def largest(self) -> Bounds:
-        """The greatest bound of each loop that is not tiled."""
-        return {}
+        """The greatest bound of each loop that has one."""
+        return dict(self.sized_for)
 
     @property
     def output(self) -> Flow:
@@ -94,7 +98,22 @@ class Mapping(ABC):
         return tuple(replace(self, digits=digits) for digits in self.shapes) or (self,)
 
     def command(self, bounds: Bounds, problems: int = 1) -> dict[str, int]:
-        return {loop: bounds[loop] for loop in self.loops}
+        keep = {KEEP: bounds.get(KEEP, 0)} if self.buffers else {}
+        return {loop: bounds[loop] for loop in self.loops} | keep
+
+    def buffer(self, flow: Flow) -> Buffer | None:
+        return next((x for x in self.buffers if x.flow == flow), None)
+
+    @property
+    def buffer_cycles(self) -> int:
+        """From a token's issue until its beats have left the buffers."""
+        return max((1 + x.latency for x in self.buffers), default=0)
+
+    @property
+    def chains(self) -> bool:
+        """Whether a job with `keep` can follow the last one with no cycle between their steps."""
+        stores = {x.store for x in self.buffers}
+        return Store.TAPS in stores and Store.RAM not in stores and not self.drains
 
     def offset(self, position: Position) -> int:
         """Cycles by which a PE lags the near corner."""
@@ -341,7 +360,7 @@ class Mapping(ABC):
     @property
     def transit(self) -> int:
         """From the issue of a token to the arrival of its result at the output FIFO."""
-        return self.grid_transit + self.stage_cycles
+        return self.buffer_cycles + self.grid_transit + self.stage_cycles
 
     @property
     def reduction_order(self) -> tuple[SumDigit, ...]:

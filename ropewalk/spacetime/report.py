@@ -15,6 +15,7 @@ from ropewalk.spacetime.recurrence.choice import legal_arrays
 from ropewalk.spacetime.recurrence.place import RecurrenceMapping
 from ropewalk.spacetime.recurrence.report import details, inner_flows, units
 from ropewalk.spacetime.schedule import Schedule, map_kernel
+from ropewalk.spacetime.streams import beat_count
 
 
 def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, Any]:
@@ -29,6 +30,7 @@ def report(kernel: Kernel, schedule: Schedule, mapping: Mapping) -> dict[str, An
         "preset": next(name for name, loops in presets(kernel).items() if set(loops) == set(schedule.space)),
         **spacetime_keys(kernel, schedule),
         "flows": flows(mapping),
+        **({"buffers": buffers(mapping), "largest_bounds": mapping.largest} if mapping.buffers else {}),
         "reduction_order": [asdict(digit) for digit in mapping.reduction_order],
         **({"output": output_stage(mapping)} if mapping.output_stage else {}),
         "macs": mapping.macs,
@@ -76,6 +78,7 @@ def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
         "latency": {loop: schedule.latency.get(loop, 1) for loop in kernel.parallel_loops},
         "tile": {loop: schedule.tile_of(loop) for loop in kernel.loops},
         **({"tile_shapes": [*map(dict, schedule.tile_shapes)]} if schedule.tile_shapes else {}),
+        **({"once": list(schedule.once)} if schedule.once else {}),
         "order": list(schedule.order),
         "pack": schedule.pack,
     }
@@ -84,6 +87,20 @@ def spacetime_keys(kernel: Kernel, schedule: Schedule) -> dict[str, Any]:
 def flows(mapping: Mapping) -> dict[str, dict[str, Any]]:
     operands, outputs = ({x.name: _describe(mapping, x) for x in side} for side in (mapping.operands, mapping.outputs))
     return operands | (inner_flows(mapping) if isinstance(mapping, RecurrenceMapping) else {}) | outputs
+
+
+def buffers(mapping: Mapping) -> dict[str, dict[str, Any]]:
+    return {
+        x.flow.name: {
+            "store": x.store.value,
+            "parts": [{"kind": kind, "count": count, "elements": size} for kind, count, size in x.parts],
+            "bytes": x.bytes,
+            "lanes": x.port_lanes,
+            "with_keep": "is not sent" if not x.step else "starts afresh" if x.overlap is None else "continues",
+            "text": x.text,
+        }
+        for x in mapping.buffers
+    }
 
 
 def output_stage(mapping: Mapping) -> dict[str, Any]:
@@ -118,6 +135,9 @@ def bottleneck(kernel: Kernel, mapping: Mapping) -> str:
             Cause.STEP: "each step computes it from the one before, which takes {} cycles",
         }[hazard.cause]
         return f"{hazard.tensor}: {reason.format(hazard.min_steps)}"
+    if mapping.buffers and max(prediction.idle, prediction.load) >= max(empty_lanes, 0.1 * prediction.cycles):
+        beats, name = max((beat_count(mapping, x.flow, kernel.loops), x.flow.name) for x in mapping.buffers)
+        return f"{name}: the array waits for its buffer, which takes {beats:,} beats in all"
     if max(filling, empty_lanes) < 0.1 * prediction.cycles:
         return "compute"
     if filling > empty_lanes:

@@ -11,6 +11,7 @@ from ropewalk.spacetime import latency
 from ropewalk.spacetime.block_mapping import BlockMapping, add_cycles, along_blocks, block_hop
 from ropewalk.spacetime.flows import Axis, Digit, Flow, Movement, Simd, stream_names
 from ropewalk.spacetime.mapping import Mapping
+from ropewalk.spacetime.once import with_buffers
 from ropewalk.spacetime.packing import paired
 from ropewalk.spacetime.recurrence.place import place
 from ropewalk.spacetime.sum_mapping import SumMapping
@@ -31,6 +32,7 @@ class Schedule:
     pack: bool = False
     granules: Table[str, int] = field(default_factory=dict)
     tile_shapes: tuple[Table[str, int], ...] = ()
+    once: tuple[str, ...] = ()
 
     def width(self, loop: str) -> int:
         return self.space.get(loop, 1) * (self.simd.lanes if self.simd.loop == loop else 1)
@@ -84,7 +86,7 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
     pairs = zip(kernel.statement.factors, kernel.offset_factors, strict=True)
     factors = [(flow(next(names), access, like), like) for access, like in pairs]
     operands = {role: flow(next(names), x) for role, x in (kernel.stage.operands if kernel.stage else {}).items()}
-    return (BlockMapping if blocks else SumMapping)(
+    mapping = (BlockMapping if blocks else SumMapping)(
         loops=tuple(kernel.loops),
         statements=kernel.statements,
         axes=grid,
@@ -107,6 +109,7 @@ def map_kernel(kernel: Kernel, schedule: Schedule) -> Mapping:
         block_loop=blocks,
         packed=schedule.pack,
     )
+    return with_buffers(kernel, mapping, schedule.once) if schedule.once else mapping
 
 
 def resident_factors(kernel: Kernel, space: Table[str, int]) -> list[Access]:

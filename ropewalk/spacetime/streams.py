@@ -7,6 +7,7 @@ import numpy as np
 from ropewalk.dtypes import Array
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Affine, Bounds
+from ropewalk.spacetime.buffers import KEEP
 from ropewalk.spacetime.flows import Digit, Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.recurrence.placement import Placement
@@ -41,14 +42,23 @@ def lane_digits(mapping: Mapping, flow: Flow) -> list[Digit]:
 
 def beat_count(mapping: Mapping, flow: Flow, bounds: Bounds) -> int:
     digits, bounds = beat_digits(mapping, flow), mapping.command(bounds)
+    if buffer := mapping.buffer(flow):
+        return -(-prod(buffer.sent_shape(bounds)) // buffer.port_lanes)
     finest = {digit.loop: digit.weight for digit, stops in digits if stops}
     whole = prod(digit.extent or 1 for digit, stops in digits if not stops)
     return whole * prod(-(-bounds[loop] // weight) for loop, weight in finest.items())
 
 
-def stream_order(mapping: Mapping, flow: Flow, kernel: Kernel, problems: int = 1) -> Array:
-    """[beats, elements]: each element's index in the flattened tensor, or PADDING, or OUTSIDE."""
+def stream_order(mapping: Mapping, flow: Flow, kernel: Kernel, problems: int = 1, *, keep: bool = False) -> Array:
+    """[beats, elements]: each element's index in the flattened tensor, or PADDING, or OUTSIDE.
+
+    With `keep`, a buffer's tensor has only the rows that the job sends.
+    """
     shape = kernel.shape(flow.access.tensor)
+    if buffer := mapping.buffer(flow):
+        count = prod(buffer.sent_shape({**kernel.loops, KEEP: keep}))
+        order = np.pad(np.arange(count), (0, -count % buffer.port_lanes), constant_values=PADDING)
+        return order.reshape(-1, buffer.port_lanes)
     if kernel.is_sum:
         return _affine_order(mapping, flow, kernel.loops, shape)
     # Guards decide which PE of a line has the lane on each step.

@@ -1,5 +1,7 @@
 """Combinational pieces of the datapaths."""
 
+from collections.abc import Iterable
+
 from amaranth import Cat, Const, Mux, Value
 
 from ropewalk.dtypes import ElementType
@@ -40,3 +42,16 @@ def shift_left(value: Value, amount: Value) -> Value:
     for level in reversed(range(len(amount))):
         value = Mux(amount[level], value.shift_left(1 << level)[: len(value)], value)
     return value
+
+
+def weighted_sum(terms: Iterable[tuple[Value, int]], offset: int = 0) -> Value:
+    """Each value times its constant, as shifts and adds, which leave the multipliers to the PEs."""
+    total: Value = Const(offset)
+    for value, factor in terms:
+        for shift in range(abs(factor).bit_length() + 1):
+            # Signed digits: 7 is 8 - 1.
+            digit = 2 - factor % 4 if factor % 2 else 0
+            if digit:
+                total = total + value.shift_left(shift) if digit > 0 else total - value.shift_left(shift)
+            factor = (factor - digit) // 2
+    return total

@@ -20,7 +20,8 @@ class Odometer(wiring.Component):
     - `sums`: for each entry of `sums`, which maps levels to pitches, the sum of digit x pitch;
     - `live`: for each loop in `lanes`, how many of that many indices from here on are within the bound.
 
-    `most` gives the greatest bound of a loop that needs only a short counter.
+    `most` gives the greatest bound of a loop that needs only a short counter. With `chains`, the next `bounds` may
+    come during a job if only the outermost differs, and that job's first point follows the last one at once.
     """
 
     def __init__(
@@ -31,10 +32,11 @@ class Odometer(wiring.Component):
         sums: Mapping[str, Sequence[Mapping[int, int]]],
         lanes: Mapping[str, int],
         most: Mapping[str, int] | None = None,
+        chains: bool = False,
     ) -> None:
         """The digits and each sum's pitches are for each shape of tile. Among several, `shape` chooses, one-hot."""
         self.most = dict.fromkeys(loops, limits.BOUND) | dict(most or {})
-        self.loops, self.shapes, self.sums, self.lanes = loops, shapes, sums, lanes
+        self.loops, self.shapes, self.sums, self.lanes, self.chains = loops, shapes, sums, lanes, chains
         self.digits = digits = shapes[0]
         self.point = data.StructLayout(
             {
@@ -61,15 +63,19 @@ class Odometer(wiring.Component):
         m = Module()
         point = self.o.payload
         starting = Signal()
+        queued = Signal(name="queued") if self.chains else starting
         moves = self.o.valid & self.o.ready
 
         m.d.comb += [
-            self.bounds.ready.eq(~starting & ~self.o.valid),
+            self.bounds.ready.eq(~queued if self.chains else ~starting & ~self.o.valid),
             point.ends.eq(Cat(point.last[level:].all() for level in range(len(self.digits) + 1))),
         ]
-        m.d.sync += starting.eq(self.bounds.valid & self.bounds.ready)
-        with m.If(starting | (moves & point.ends[0])):
-            m.d.sync += self.o.valid.eq(starting)
+        accepts, begins = self.bounds.valid & self.bounds.ready, starting | (moves & point.ends[0])
+        m.d.sync += queued.eq(accepts | (queued & ~begins) if self.chains else accepts)
+        if self.chains:
+            m.d.comb += starting.eq(queued & ~self.o.valid)
+        with m.If(begins):
+            m.d.sync += self.o.valid.eq(queued)
 
         def counter(level: int, register: Signal, start: Value | int, following: Value | int) -> Signal:
             """Follows one digit: back to `start` when it wraps, on to `following` when it steps."""
@@ -94,12 +100,15 @@ class Odometer(wiring.Component):
             tiles = [digits[top].weight for digits in self.shapes]
             tile = self._chosen(tiles)
             # One less than the indices beyond this tile, so that the sign bit marks the last tile.
-            beyond = Signal(signed(self.most[loop].bit_length() + 1), name=f"{loop}_beyond", reset_less=True)
+            beyond = Signal(
+                signed(max(self.most[loop], *tiles).bit_length() + 1), name=f"{loop}_beyond", reset_less=True
+            )
             at_start = Signal.like(beyond, name=f"{loop}_at_start")
-            with m.If(self.bounds.ready):
+            with m.If(accepts if self.chains else self.bounds.ready):
                 m.d.sync += at_start.eq(bound - self._chosen(x + 1 for x in tiles))
-            counter(top, beyond, at_start, beyond - tile)
-            clipped = beyond[-1]
+            is_one_tile = self.most[loop] <= min(tiles)
+            counter(top, beyond, at_start, at_start if is_one_tile else beyond - tile)
+            clipped = Const(1) if is_one_tile else beyond[-1]
             m.d.comb += point.last[top].eq(clipped)
 
             # In the last tile: one less than the indices left, which the low bits are enough to give.

@@ -6,9 +6,10 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ropewalk.rtl.pipeline import named
+from ropewalk.rtl.pipeline import held, named
 from ropewalk.rtl.systolic.counters import Countdown, Transfer
-from ropewalk.rtl.systolic.token import token_layout, transfer_layout
+from ropewalk.rtl.systolic.loader import Loader, command_layout
+from ropewalk.rtl.systolic.token import reads, token_layout, transfer_layout
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Cause, Mapping
 
@@ -17,11 +18,15 @@ class Pacer(wiring.Component):
     """One token a cycle, with no latency. A point is held until every run that it ends is long enough.
 
     A job opens with tokens that only load (`priming`) and closes with tokens that only drain (`flushing`).
+    With buffers, tokens that are `filling` those come first of all. A `command` may then be given with `accept` while
+    the pacer `is_free`.
     """
 
     def __init__(self, mapping: Mapping, point: data.StructLayout) -> None:
         self.mapping = mapping
-        super().__init__({"i": In(stream.Signature(point)), "o": Out(stream.Signature(token_layout(mapping)))})
+        members = {"i": In(stream.Signature(point)), "o": Out(stream.Signature(token_layout(mapping)))}
+        job = {"command": In(command_layout(mapping)), "accept": In(1), "is_free": Out(1)}
+        super().__init__(members | (job if mapping.buffers else {}))
         self._priming = Signal(init=bool(mapping.residents), name="priming")
         self._flushing = Signal(name="flushing")
         self._step = Signal(name="step")  # a token leaves that is not flushing
@@ -37,6 +42,10 @@ class Pacer(wiring.Component):
         m = Module()
         mapping, point, token = self.mapping, self.i.payload, self.o.payload
         priming, working = self._priming, self.i.valid & ~self._flushing
+        self._paused, loaders = self._flushing, self._loaders(m) if mapping.buffers else []
+        if loaders:
+            self._paused = self._flushing | loaders[0].filling
+            working = named(m, self.i.valid & ~self._paused, "working")
         first = named(m, _all(point.first, mapping.reduction_levels), "first")
         release = named(m, _all(point.last, mapping.reduction_levels), "release")
         job_ends = point.ends[0] & ~priming
@@ -51,6 +60,10 @@ class Pacer(wiring.Component):
                 short |= ~timer.done & point.ends[hazard.level] & ~release & ~priming
             else:
                 short |= ~timer.done & self._ends(hazard.level) & ~job_ends
+
+        for loader in loaders:
+            blocked, short = blocked | loader.blocked, short | (loader.short & ~priming)
+            m.d.comb += [loader.working.eq(working & ~priming), loader.computes.eq(token.compute)]
 
         computed = Signal()
         compute = named(m, working & ~priming & ~computed & ~blocked, "compute")
@@ -89,6 +102,27 @@ class Pacer(wiring.Component):
             m.d.comb += [token.yields.eq(token.release), token.final.eq(job_ends)]
         return m
 
+    def _loaders(self, m: Module) -> list[Loader]:
+        """They start a job as the last token of the one before leaves, or once it is accepted if that is later."""
+        mapping, token, leaves = self.mapping, self.o.payload, self.o.valid & self.o.ready
+        pending, busy, opening = Signal(), Signal(), Signal()
+        finishes = leaves & token.yields & token.final
+        start = named(m, pending & (~busy | finishes), "start")
+        m.d.sync += [pending.eq(self.accept | (pending & ~start)), busy.eq(start | (busy & ~finishes))]
+        m.d.sync += opening.eq(start | (opening & ~self._step))
+        m.d.comb += self.is_free.eq(~pending & (~busy | self.command.keep if mapping.chains else ~busy))
+
+        loaders = [Loader(mapping, buffer, self.i.payload.shape()) for buffer in mapping.buffers]
+        filling = named(m, self.i.valid & opening & ~Cat(x.filled for x in loaders).all(), "filling")
+        keeps = held(m, self.command.keep, self.accept, 1, "keeps")
+        for loader, flow in ((x, x.buffer.flow) for x in loaders):
+            m.submodules[f"loader_{flow.name}"] = loader
+            m.d.comb += [loader.command.eq(self.command), loader.accept.eq(self.accept), loader.start.eq(start)]
+            m.d.comb += [loader.keeps.eq(keeps), loader.filling.eq(filling), loader.leaves.eq(leaves)]
+            m.d.comb += [loader.point.eq(self.i.payload), loader.advances.eq(self.i.ready)]
+            m.d.comb += [loader.reads.eq(reads(mapping, token, flow)), token.buffers[flow.name].eq(loader.o)]
+        return loaders
+
     def _load(self, m: Module, flow: Flow) -> Value:
         """During each window, carries in the words of the next window that needs any."""
         mapping, point, token = self.mapping, self.i.payload, self.o.payload.residents[flow.name]
@@ -110,7 +144,7 @@ class Pacer(wiring.Component):
             transfer.start.eq(self._restarts(flow.window)),
             transfer.last_word.eq(flow.depth - 1),
             token.load.eq(transfer.o),
-            token.load.active.eq(transfer.o.active & has_next & ~self._flushing),
+            token.load.active.eq(transfer.o.active & has_next & ~self._paused),
             token.swap.eq(opens),
             token.bank.eq(bank),
         ]

@@ -2,8 +2,10 @@
 
 from math import prod
 
+from amaranth import Value
 from amaranth.lib import data
 
+from ropewalk.spacetime.buffers import Buffer, Store
 from ropewalk.spacetime.flows import Flow
 from ropewalk.spacetime.mapping import Mapping
 
@@ -11,6 +13,26 @@ from ropewalk.spacetime.mapping import Mapping
 def transfer_layout(mapping: Mapping, flow: Flow, depth: int) -> data.StructLayout:
     """One step of a load or a drain: word `word` of the PE at position `slot` along the chain."""
     return data.StructLayout({"active": 1, "slot": range(mapping.chain(flow)), "word": range(depth)})
+
+
+def edges(buffer: Buffer) -> dict[int, list[int]]:
+    """For each axis on which a read may fall outside the tensor, the indices of the first beat's elements."""
+    return {n: sorted({lane[n] for lane in buffer.lanes}) for n, sides in enumerate(buffer.padded) if any(sides)}
+
+
+def buffer_layout(buffer: Buffer) -> data.StructLayout:
+    address, has_taps = range(buffer.capacity), buffer.store is Store.TAPS
+    return data.StructLayout(
+        {
+            "take": 1,  # a beat of the port
+            "write": buffer.port_lanes,  # each of these elements, or shift the taps
+            "spare": range(buffer.port_lanes),  # so many of them come from the beat before
+            "write_address": 0 if has_taps else address,
+            "read_address": address if buffer.store is Store.RAM else 0,
+            "opens": has_taps * (len(buffer.shape) - 1),  # the element is the first of an index on each of these axes
+            "inside": data.StructLayout({f"axis{n}": len(x) for n, x in edges(buffer).items()}),
+        }
+    )
 
 
 def token_layout(mapping: Mapping) -> data.StructLayout:
@@ -42,5 +64,14 @@ def token_layout(mapping: Mapping) -> data.StructLayout:
             "step": range(prod(mapping.digits[level].extent or 1 for level in mapping.step_pitches)),
             "drain": transfer_layout(mapping, mapping.output, mapping.group_size),
             "residents": data.StructLayout(loads),
+            "buffers": data.StructLayout({x.flow.name: buffer_layout(x) for x in mapping.buffers}),
         }
     )
+
+
+def reads(mapping: Mapping, token: data.View, flow: Flow) -> Value:
+    """Whether the array uses a beat of this input on this token. A zero point comes with its operand."""
+    for n, operand in enumerate(mapping.inputs):
+        if flow in (operand, mapping.zero_points.get(operand.name)):
+            return token.takes[n]
+    return token.yields

@@ -10,10 +10,11 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ropewalk.hardware.bus import Bus
+from ropewalk.rtl.arith.bits import weighted_sum
 from ropewalk.rtl.pipeline import Pipeline, delay, one_of
+from ropewalk.rtl.systolic.walk import Walk
 from ropewalk.rtl.tensor.descriptor import Pattern
-from ropewalk.rtl.tiles.settings import Settings, weighted_sum
-from ropewalk.rtl.tiles.walk import Walk
+from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.spacetime.flows import Digit
 from ropewalk.spacetime.tiles import timing as tile_timing
 from ropewalk.spacetime.tiles.tiling import Box, Dimension, TileMemory
@@ -63,8 +64,8 @@ class Boxes(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        walk = Walk(
-            m, lambda mapping: [(Digit(x, mapping.tiles[x]), True) for x in self.loops], self.settings, self.start
+        walk = self.settings.walk(
+            m, lambda mapping: [(Digit(x, mapping.tiles[x]), True) for x in self.loops], self.start
         )
         count = len(self.memories)
         turn = Signal(count)

@@ -12,10 +12,10 @@ from ropewalk.rtl.bus.signatures import slot_layout
 from ropewalk.rtl.memory.banks import READ_STAGES, WRITE_STAGES, Banks
 from ropewalk.rtl.memory.skid import SkidBuffer
 from ropewalk.rtl.pipeline import delay, held, named, one_of, selected
+from ropewalk.rtl.systolic.walk import Walk
 from ropewalk.rtl.tiles.boxes import inside_layout
 from ropewalk.rtl.tiles.settings import Settings
 from ropewalk.rtl.tiles.unpacker import BlockUnpacker, funnel_port
-from ropewalk.rtl.tiles.walk import Walk
 from ropewalk.spacetime.streams import beat_digits
 from ropewalk.spacetime.tiles.tiling import SLICES_AHEAD, TileMemory
 
@@ -40,7 +40,7 @@ class _Buffer(wiring.Component):
 
     def _beats(self, m: Module) -> tuple[Walk, Value, Value]:
         """The walk over the core's beats, whether this one is its box's last, and the half that it is in."""
-        walk = Walk(m, lambda mapping: beat_digits(mapping, self.memory.flow), self.settings, self.start)
+        walk = self.settings.walk(m, lambda mapping: beat_digits(mapping, self.memory.flow), self.start)
         ends_box = named(m, walk.leaves_box(self.memory.flow.access), "ends_box")
         half = Signal()
         with m.If(walk.moves & ends_box):

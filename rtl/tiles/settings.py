@@ -1,6 +1,6 @@
 """What the address generators derive from a job's registers. These hold still while it runs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
@@ -11,22 +11,13 @@ from ropewalk.base import limits
 from ropewalk.dtypes import BlockType
 from ropewalk.hardware.status import Status
 from ropewalk.nest.statements import Affine
+from ropewalk.rtl.arith.bits import weighted_sum
 from ropewalk.rtl.control.engine import Span
 from ropewalk.rtl.pipeline import one_of
+from ropewalk.rtl.systolic.walk import Walk
+from ropewalk.spacetime.flows import Digit
+from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.tiles.tiling import Box, TileMemory, Tiling
-
-
-def weighted_sum(terms: Iterable[tuple[Value, int]], offset: int = 0) -> Value:
-    """Each value times its constant, as shifts and adds, which leave the multipliers to the PEs."""
-    total: Value = Const(offset)
-    for value, factor in terms:
-        for shift in range(abs(factor).bit_length() + 1):
-            # Signed digits: 7 is 8 - 1.
-            digit = 2 - factor % 4 if factor % 2 else 0
-            if digit:
-                total = total + value.shift_left(shift) if digit > 0 else total - value.shift_left(shift)
-            factor = (factor - digit) // 2
-    return total
 
 
 class Settings:
@@ -79,6 +70,11 @@ class Settings:
 
     def bounds(self, loops: Sequence[str]) -> Value:
         return Cat(self.job[f"{loop}_bound"] for loop in loops)
+
+    def walk(self, m: Module, digits_of: Callable[[Mapping], Sequence[tuple[Digit, bool]]], start: Value) -> Walk:
+        """Over the digits of the job's shape of tile."""
+        shapes = [digits_of(x) for x in self.tiling.mapping.shaped]
+        return Walk(m, shapes, self.bounds, start, shape=self.shape if shapes[1:] else None)
 
     def address(self, memory: TileMemory) -> Value:
         return self.job[f"{memory.flow.access.tensor}_address"]

@@ -17,6 +17,8 @@ struct Stream {
         *valid = position < beats.size();
         if (!*valid) return;
         std::memcpy(data, &beats[position], bytes);
+        // A job may have no beats for this port.
+        while (ends[job] <= position) job++;
         *last = position + bytes == ends[job];
     }
 };
@@ -38,7 +40,6 @@ struct Bench : Clocked {
             if (!*input.valid || !*input.ready) continue;
             if (&input == &inputs[0]) commanded.push_back(now);
             input.position += input.bytes;
-            input.job += *input.last;
         }
         for (Stream& output : outputs)
             if (*output.valid) receive(output, jobs);

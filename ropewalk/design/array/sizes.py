@@ -12,6 +12,7 @@ from ropewalk.dtypes import Tensors, whole
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Bounds
 from ropewalk.spacetime.dependence import check_uniform, describe
+from ropewalk.spacetime.mapping import Mapping as ArrayMapping
 
 Shape = tuple[int, ...]
 
@@ -79,7 +80,35 @@ def bounds_from(kernel: Kernel, shapes: Mapping[str, Shape]) -> dict[str, int]:
                 raise InputError(f"{first_seen[loop]}, but {described}; make the shapes agree")
             bounds[loop] = max(shape[axis], bounds.get(loop, 0))
             first_seen.setdefault(loop, described)
+    for name in shapes if kernel.shapes_follow else ():
+        for size, found in zip(kernel.sizes(name), shapes[name], strict=True):
+            for loop, factor in (x for x in size.terms[-1:] if x[0] not in bounds):
+                bounds[loop] = max((found - size.at({**kernel.loops, **bounds, loop: 0})) // factor, 1)
     return bounds
+
+
+def least_bounds(kernel: Kernel) -> dict[str, int]:
+    """With which no shape that follows them is empty."""
+    least = dict.fromkeys(kernel.loops, 1)
+    for size in (x for name in kernel.shapes for x in kernel.sizes(name) if kernel.shapes_follow):
+        for loop, factor in size.terms:
+            least[loop] = max(least[loop], -((size.offset - 1) // factor))
+    return least
+
+
+def check_kept(config: Kernel, mapping: ArrayMapping, before: Bounds, bounds: Bounds) -> None:
+    """A job with `keep` may change only the outermost bound, and a stream continues only in the config's window."""
+    outer = mapping.digits[0].loop
+    for loop in (x for x in bounds if x != outer and bounds[x] != before[x]):
+        raise InputError(
+            f"{loop} would be {bounds[loop]}, and was {before[loop]} in the job before; only {outer} may change"
+        )
+    for buffer in (x for x in mapping.buffers if x.overlap is not None):
+        for loop, _ in (term for size in buffer.sizes for term in size.terms if size.terms[-1] != term):
+            if loop != outer and bounds[loop] != config.loops[loop]:
+                raise InputError(
+                    f"{buffer.flow.name} can continue only with the config's {loop} of {config.loops[loop]}"
+                )
 
 
 def check_shape(kernel: Kernel, tensor: str, shape: Shape, batch: Shape) -> None:
@@ -131,6 +160,10 @@ def _varied(kernel: Kernel, loops: Bounds, strides: Bounds, given: Mapping[str, 
     for tensor, shape in kernel.shapes.items():
         spanned = dict(x for access in kernel.accesses if access.tensor == tensor for x in _spanned(kernel, access))
         shapes[tensor] = tuple(loops[spanned[axis]] if axis in spanned else size for axis, size in enumerate(shape))
+        if kernel.shapes_follow:
+            shapes[tensor] = tuple(x.at(loops) for x in kernel.sizes(tensor))
+            if min(shapes[tensor]) < 1:
+                raise InputError(f"with loops of {describe(dict(loops))}, {tensor} would be empty; give larger bounds")
     variant = tuple({**dict(zip(kernel.strides, kernel.variant, strict=True)), **strides}.values())
     if variant not in kernel.variants:
         raise InputError(f"strides {dict(strides)} are not among the config's; add them to kernel.strides")

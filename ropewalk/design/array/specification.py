@@ -10,9 +10,10 @@ from ropewalk.nest.kernel import Kernel, SumDigit
 from ropewalk.nest.overflow import longest_safe_sum
 from ropewalk.nest.statements import NEGATE, Access, Affine, Condition, Expression, Operation, Statement
 from ropewalk.spacetime import latency
+from ropewalk.spacetime.buffers import KEEP
 from ropewalk.spacetime.cycles import first_load, predict
 from ropewalk.spacetime.mapping import Mapping
-from ropewalk.spacetime.report import flows, output_stage
+from ropewalk.spacetime.report import buffers, flows, output_stage
 
 
 def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str] = ()) -> Specification:
@@ -24,6 +25,7 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
     if kernel.is_sum:
         order = "; within that ".join(map(sum_level, mapping.reduction_order)) or "one term each"
         grid += f" Tiles are {{{pairs(mapping.tiles)}}}. The order of summation is {order}."
+    grid += "".join(f" {x.flow.name} crosses its port once, into {x.text}." for x in mapping.buffers)
     steps = " * ".join(f"ceil({x}_bound / {n})" if (n := mapping.width(x)) > 1 else f"{x}_bound" for x in mapping.loops)
     load = f" Loading the PEs first takes {cycles} cycles." if (cycles := first_load(mapping)) else ""
     return Specification(
@@ -32,7 +34,9 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
         tuple(_tensor(kernel, name, sized) for name in names),
         "A lane past a loop's bound, or with no element, is padding: any value will do in an input, and none is "
         "promised in an output. Send 0 for an element outside its tensor's shape"
-        + (", or its zero point if it has one." if kernel.zero_points else "."),
+        + (", or its zero point if it has one." if kernel.zero_points else ".")
+        + " A tensor that crosses its port once has neither, except that its last beat may be part full."
+        * bool(mapping.buffers),
         grid,
         f"A job is {steps} steps, at most one a cycle. A result leaves the core "
         f"{mapping.transit + latency.OUTPUT_FIFO} cycles after the step that releases it.{load}",
@@ -41,6 +45,16 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
             "shapes": {name: list(kernel.shape(name)) for name in names},
             "cycles": predict(mapping, kernel.loops).cycles,
         },
+    )
+
+
+def command_notes(mapping: Mapping) -> str:
+    """For the data sheet of a design with buffers."""
+    most = " and ".join(f"`{loop}` at most {bound}" for loop, bound in mapping.largest.items())
+    effects = "; ".join(f"`{name}` {x['with_keep']}" for name, x in buffers(mapping).items())
+    return f"The buffers are built for {most}. " * bool(most) + (
+        f"`{KEEP}` is no bound: 1 goes on from the last job, with the same bounds but for `{mapping.digits[0].loop}`. "
+        f"Then {effects}. A tensor that continues sends only the new indices of its first axis."
     )
 
 
@@ -133,10 +147,16 @@ def _tensor(kernel: Kernel, name: str, sized: Collection[str]) -> Tensor:
         shape = tuple(map(str, kernel.points.shape(name)))
     else:
         shape = tuple(f"{name}_size{n}" if name in sized else _either(map(_reach, x)) for n, x in enumerate(axes))
+    if kernel.shapes_follow and name in kernel.shapes:
+        shape = tuple(map(in_bounds, kernel.sizes(name)))
     written = name in kernel.outputs
     role = " and ".join(["input"] * (name in kernel.inputs) + ["output"] * written)
     element = kernel.result_type if written and kernel.is_sum else kernel.port_type(name)
     return Tensor(name, role, element.name, shape, tuple(_either(x) for x in axes))
+
+
+def in_bounds(size: Affine) -> str:
+    return str(Affine(tuple((f"{loop}_bound", factor) for loop, factor in size.terms), size.offset))
 
 
 def _reach(subscript: Affine) -> Affine:

@@ -49,6 +49,10 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
         **({"output": _OUTPUT_STAGE.format_map(report["output"])} if "output" in report else {}),
         "storage": f"{report['accumulators']:,} words of partial and finished sums",
     }
+    for name, buffer in report.get("buffers", {}).items():
+        facts[f"once {name}"] = f"{buffer['lanes']} a beat, into {buffer['text']}; with keep it {buffer['with_keep']}"
+    if report.get("largest_bounds"):
+        facts["at most"] = pairs(report["largest_bounds"])
     if "longest_safe_sum" in report:
         facts["a sum"] = _OVERFLOW.format_map(report)
     if report["interface"] == "axi":

@@ -6,10 +6,11 @@ from math import prod
 from operator import mul
 
 from ropewalk.base import limits
+from ropewalk.spacetime.banking import Lanes
 from ropewalk.spacetime.costs import tensor
 from ropewalk.spacetime.costs.cells import Cost, bits_for, gather, logic, ram, registers, scatter, skid_buffer, total
 from ropewalk.spacetime.costs.core import odometer
-from ropewalk.spacetime.tiles.tiling import BLOCK_RAM_ROWS, Lanes, TileMemory, Tiling
+from ropewalk.spacetime.tiles.tiling import BLOCK_RAM_ROWS, TileMemory, Tiling
 
 _BUFFER = Cost(20, 15)
 # LUTs a bit for each further signed digit of a constant factor.

@@ -5,18 +5,16 @@ A cell is an element or, of a packed type, the elements that share their bytes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from math import gcd
-
-import numpy as np
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
-from ropewalk.dtypes import Array
 from ropewalk.hardware.bus import Bus
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Affine
-from ropewalk.spacetime import bus_timing
+from ropewalk.spacetime import banking, bus_timing
+from ropewalk.spacetime.banking import Lanes
 from ropewalk.spacetime.flows import Flow, Movement
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.streams import beat_digits, lane_digits
@@ -27,8 +25,6 @@ BLOCK_RAM_ROWS = 64
 # A slice of a box that is still arriving is read once the next has arrived too, so that the test can be registered.
 SLICES_AHEAD = 2
 
-# Where each element of a beat lies in a box, from the first.
-Lanes = tuple[tuple[int, ...], ...]
 Moves = tuple[tuple[int, int], ...]
 
 
@@ -224,7 +220,7 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
         shapes = [[_box(shape, replace(flow, access=x), written) for x in accesses] for shape in mapping.shaped]
         lanes = tuple(box.cells for box in shapes[0])
         per_word = max(-(-bus.bytes // x.cell_bytes) for x in flow.type.options)
-        banks = _least_banks(lanes, per_word)
+        banks = banking.least_banks(lanes, per_word)
         if banks is None:
             raise InputError(
                 f"spacetime: a beat of {flow.access} needs more than {limits.BANKS} memory banks; "
@@ -233,7 +229,7 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
         boxes, half = [], 0
         for shape in shapes:
             extents = _extents(shape)
-            pitches = _pitches(lanes, extents, banks)
+            pitches = banking.pitches(lanes, extents, banks)
             boxes += [replace(box, pitches=pitches) for box in shape]
             half = max(half, -(-pitches[0] * extents[0] // banks) * banks)
         return TileMemory(
@@ -274,58 +270,11 @@ def _box(mapping: Mapping, flow: Flow, written: bool) -> Box:
         (tuple(side.factor(x.loop) * x.weight for side in dimensions), x.extent or 1)
         for x in lane_digits(mapping, flow)
     )
-    return Box(flow.access, dimensions, origin, _lanes(digits, len(dimensions)), phases, (*mapping.tiles.items(),))
-
-
-@cache
-def _lanes(digits: tuple[tuple[tuple[int, ...], int], ...], rank: int) -> Lanes:
-    lanes: Lanes = ((0,) * rank,)
-    for step, count in digits:
-        lanes = tuple(tuple(x + n * dx for x, dx in zip(at, step, strict=True)) for at in lanes for n in range(count))
-    return lanes
+    return Box(
+        flow.access, dimensions, origin, banking.lanes_of(digits, len(dimensions)), phases, (*mapping.tiles.items(),)
+    )
 
 
 def _extents(boxes: Sequence[Box]) -> tuple[int, ...]:
     sides = zip(*(box.dimensions for box in boxes), strict=True)
     return tuple(max(x.extent // x.granule for x in side) for side in sides)
-
-
-@cache
-def _least_banks(lanes: tuple[Lanes, ...], per_word: int) -> int | None:
-    """A bus word takes one cycle too, so there are at least as many banks as it has elements."""
-    banks = 1 << (max(per_word, *(len(set(beat)) for beat in lanes)) - 1).bit_length()
-    while banks <= limits.BANKS:
-        if _apart(lanes, banks)[-1].any():
-            return banks
-        banks *= 2
-    return None
-
-
-@cache
-def _apart(lanes: tuple[Lanes, ...], banks: int) -> tuple[list[int], list[int], Array]:
-    """For each residue of the pitches that are `free`, whether each bank has at most one of a beat's elements.
-
-    Those are the pitches of the dimensions that a beat spans. With more than two, the outer ones are `fixed` at 0.
-    """
-    spanned = [n for n in range(len(lanes[0][0]) - 1) if any(at[n] for beat in lanes for at in beat)]
-    free, fixed = spanned[-2:], spanned[:-2]
-    apart = np.ones([banks] * len(free), bool)
-    for beat in (np.array(sorted(set(x)))[:, [*free, -1]] for x in lanes):
-        later, earlier = np.tril_indices(len(beat), -1)
-        keys = np.unique(np.ravel_multi_index(tuple((beat[later] - beat[earlier]).T % banks), [banks] * beat.shape[1]))
-        for *steps, last in zip(*np.unravel_index(keys, [banks] * beat.shape[1]), strict=True):
-            apart &= sum(map(np.multiply, steps, np.indices(apart.shape, sparse=True)), last) % banks != 0
-    return free, fixed, apart
-
-
-def _pitches(lanes: tuple[Lanes, ...], extents: Sequence[int], banks: int) -> tuple[int, ...]:
-    """The least padded that keep a beat's elements apart. The inner ones come first."""
-    (free, fixed, apart), pitches = _apart(lanes, banks), [1]
-    for n in reversed(range(len(extents) - 1)):
-        pitch = pitches[0] * extents[n + 1]
-        if n in free:
-            possible = np.flatnonzero(apart.reshape(-1, banks).any(axis=0))
-            pitch += int(((possible - pitch) % banks).min())
-            apart = apart[..., pitch % banks]
-        pitches.insert(0, pitch + (-pitch % banks if n in fixed else 0))
-    return tuple(pitches)
