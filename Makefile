@@ -51,6 +51,7 @@ bench: .venv/.has-demo .venv/.has-board .venv/.has-vision build/scalesim/.instal
 	$(BIN)/python bench/area.py
 	$(BIN)/python bench/resource_error.py
 	$(BIN)/python bench/fmax.py
+	$(BIN)/python bench/filters.py
 	$(BIN)/python bench/limits.py
 	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
 	$(BIN)/python bench/vector.py

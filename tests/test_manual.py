@@ -29,6 +29,11 @@ def test_the_vector_units_example_holds():
     exec(example, {})
 
 
+def test_the_filters_example_holds():
+    (example,) = examples("Running for ever", "filters.md")
+    exec(example, {})
+
+
 @pytest.mark.regress
 def test_the_language_models_example_holds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

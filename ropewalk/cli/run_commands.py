@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -200,7 +201,8 @@ def _jobs(
         design.check_job(first)
         size = count * sum(tensor.nbytes for tensor in first.inputs.values())
         limits.check(f"the number of bytes in {count:,} such jobs", size, limits.TENSOR_BYTES_READ)
-        return [first, *(design.random_job(np.random.default_rng([seed, n]), vary=True) for n in range(1, count))]
+        rngs = (np.random.default_rng([seed, n]) for n in range(1, count))
+        return list(accumulate(rngs, lambda last, rng: design.next_job(rng, last), initial=first))
 
 
 def _replay(command: str, config: str, given: Mapping[str, object], overrides: list[str] | None) -> str:

@@ -182,6 +182,10 @@ class Design(ABC):
     def random_job(self, rng: np.random.Generator, *, vary: bool = False) -> Job:
         """Seeded data of the config's sizes or, with `vary`, of random ones."""
 
+    def next_job(self, rng: np.random.Generator, last: Job) -> Job:
+        """A seeded job of random sizes, to run right after `last`."""
+        return self.random_job(rng, vary=True)
+
     def small_job(self, rng: np.random.Generator) -> Job | None:
         """For the plain testbench: a seeded job that stays small whatever sizes the config names, if there is one."""
         return self.random_job(rng)

@@ -18,10 +18,12 @@ from ropewalk.design.base import Design
 from ropewalk.flow import emit
 from ropewalk.regress.bodies import random_vector
 from ropewalk.regress.draws import Keys, random_array, random_recurrence, random_rope, random_system
+from ropewalk.regress.filters import random_once
 from ropewalk.regress.scenarios import mistimed
 
 _KINDS: dict[str, Callable[[int], Keys]] = {
     "array": random_array,
+    "once": random_once,
     "rope": random_rope,
     "recurrence": random_recurrence,
     "array_axi": partial(random_array, axi=True),
@@ -29,7 +31,7 @@ _KINDS: dict[str, Callable[[int], Keys]] = {
     "vector": random_vector,
     "system": random_system,
 }
-# The three lengths share no factor, so every 165 cases hold each combination. Sums of products vary the most, and
+# The three lengths share no factor, so every 195 cases hold each combination. Sums of products vary the most, and
 # Verilator's builds take the longest.
 _TURNS = (
     "array",
@@ -43,6 +45,8 @@ _TURNS = (
     "vector",
     "array_axi",
     "vector",
+    "once",
+    "once",
 )
 _STALLS = (0, 0.3, 0, 0.1, 0.7)
 _SIMULATORS = ("icarus", "icarus", "verilator")

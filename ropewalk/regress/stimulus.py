@@ -26,7 +26,10 @@ Rng = np.random.Generator
 
 
 def varied(design: Design, rng: Rng, count: int) -> list[Job]:
-    return [design.random_job(rng, vary=n > 0) for n in range(count)]
+    jobs = [design.random_job(rng)]
+    while len(jobs) < count:
+        jobs.append(design.next_job(rng, jobs[-1]))
+    return jobs
 
 
 def _stalls_and_resets(design: Design, rng: Rng) -> Iterator[Scenario]:

@@ -87,6 +87,18 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
     ),
     "array": (lambda: load_design("gemm", _GRID), stimulus.array),
     "rope": (lambda: load_design("rope", [f"rope={{{_HEADS}, lanes: 2}}"]), stimulus.rope),
+    "taps": (
+        lambda: load_design("image_filter", ["kernel.loops={r: 5, c: 6, p: 3, q: 3}", "kernel.shapes.X=[5, 6]"]),
+        stimulus.streams,
+    ),
+    "ring": (
+        lambda: _design(
+            "kernel={loops: {r: 5, c: 4, p: 2}, body: 'Y[r, c] += X[2*r + p - 1, 2*c + p] * W[p]',"
+            " types: {X: int8, W: int8, Y: int16}, shapes: {X: [10, 8]}}",
+            "spacetime={space: {p: 2}, once: [X, W]}",
+        ),
+        stimulus.streams,
+    ),
     "dma": (lambda: Copier(width=32, max_burst=16), stimulus.dma),
     "recurrence": (
         lambda: load_design(

@@ -33,7 +33,8 @@ class Multiplier(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         if uses_cells(platform, "ecp5") and not (self.result.is_float or latency.is_split(self.a_type, self.b_type)):
-            m.d.comb += self.o.eq(registered_product(m, *self._integers()))
+            # The cell's registers cannot be merged with a neighbour's, so one mask is enough.
+            m.d.comb += self.o.eq(registered_product(m, self._integers()[0], typed(self.b, self.b_type)))
             return m
         pipeline = Pipeline(m)
         product = self._float(pipeline) if self.result.is_float else self._integer(pipeline)

@@ -34,7 +34,7 @@ class ArrayJob(Job):
         self, mapping: Mapping, kernel: Kernel, batch: tuple[int, ...] = (), after: "ArrayJob | None" = None
     ) -> None:
         self.mapping, self.kernel, self.batch, self.inputs = mapping, kernel, batch, {}
-        self.follows, self.history = after and ref(after), after._tails() if after else {}
+        self.follows, self.history = (ref(after), after._tails()) if after else (None, {})
         self.problems = prod(batch)
         self.command = mapping.command({**kernel.loops, KEEP: 1} if after else kernel.loops, self.problems)
         self.output_shape = self.shape(kernel.outputs[-1])

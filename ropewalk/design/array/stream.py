@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import asdict, replace
 from math import prod
@@ -210,6 +211,13 @@ class ArrayDesign(Design):
         job = self._following(kernel, after) if after else self._job(kernel, batch)
         job.inputs = random_inputs(rng, job) | kept
         return job
+
+    def next_job(self, rng: np.random.Generator, last: Job) -> Job:
+        """With buffers, every other one goes on from the last, if that one's bounds allow it."""
+        if self.mapping.buffers and isinstance(last, ArrayJob) and rng.random() < 0.5:
+            with suppress(InputError):
+                return self.random_job(rng, vary=True, after=last)
+        return super().next_job(rng, last)
 
     def small_job(self, rng: np.random.Generator) -> ArrayJob | None:
         """A recurrence is not tiled, so its own size is small."""

@@ -38,8 +38,8 @@ def multiplier(a: ElementType, b: ElementType, result: ElementType) -> Cost:
         return _FLOAT_MULTIPLIERS[precise, result == F32] + Cost(dsps=a_limbs * b_limbs * (bits >= _LEAST_DSP_BITS))
     # An integer product wraps, so that of two high limbs may not be needed.
     dsps = sum((i + j) * (latency.DSP_BITS - 1) < result.bits for i in range(a_limbs) for j in range(b_limbs))
-    # On ECP5 even a narrow product takes a DSP, and LUTs clear its factors when it is not live.
-    cost = Cost(1, 0, dsps, lut4s=a.bits + b.bits) + on_ecp5(0, 10) + (dsps > 1) * logic(result.bits, 0.5)
+    # On ECP5 even a narrow product takes a DSP, and LUTs clear one factor when it is not live.
+    cost = Cost(1, 0, dsps, lut4s=a.bits) + on_ecp5(0, 10) + (dsps > 1) * logic(result.bits, 0.5)
     is_narrow = a.bits + b.bits < _LEAST_DSP_BITS
     return either(Cost(2 * a.bits * b.bits, 2 * (a.bits + b.bits)), cost) if is_narrow else cost
 

@@ -44,6 +44,8 @@ WRITTEN = -7
 _FEW_BURSTS, _RISK = 8, 0.5
 # A small loss is not worth a larger tile, which would slow small jobs.
 _TOLERATED = 1.05
+# How often a windowed input may be read at no cost.
+_OVERLAP = 1.15
 # Below this share of wanted bytes, a report says that beats are wasted.
 _WASTEFUL = 0.7
 
@@ -65,9 +67,12 @@ def predict_traffic(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place],
 
 
 def tiling_cost(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place]) -> int:
-    """What default tiles minimise: the cycles behind the default memory, and some of those that short bursts risk."""
+    """What default tiles minimise: the cycles behind the default memory, and some of those that short bursts risk.
+
+    The beats that read a window's overlap again count too, as they cost other users of the bus.
+    """
     job = _Job(kernel, tiling, places, DEFAULT_MEMORY)
-    return job.traffic().cycles + round(_RISK * job.starved)
+    return job.traffic().cycles + round(_RISK * job.starved + job.reread)
 
 
 def quickest_shape(kernel: Kernel, tiling: Tiling, places: Mapping[str, Place]) -> Tiling:
@@ -107,6 +112,17 @@ class _Job:
         cycles = round(bus_timing.opening(spans) + end)
         read, written = (round(beats) * self.tiling.bus.bytes for beats in (sum(self.beats[:-1]), self.beats[-1]))
         return Traffic(cycles, read, written, self._bottleneck(steps, cycles))
+
+    @property
+    def reread(self) -> float:
+        """Beats past `_OVERLAP` times its size, of each input that only its windows' overlap makes tiles read again."""
+        beats, kernel = 0.0, self.kernel
+        for memory, moved in zip(self.tiling.inputs, self.beats, strict=False):
+            access = memory.flow.access
+            if all(map(access.uses, kernel.parallel_loops)) and any(x.terms[1:] for x in access.subscripts):
+                size = prod(kernel.shape(access.tensor)) * memory.cell_bytes / memory.flow.type.per_cell
+                beats += max(moved - _OVERLAP * size / self.tiling.bus.bytes - DEFAULT_MEMORY.latency, 0)
+        return beats
 
     def _span(self, memory: TileMemory) -> Sequence[int]:
         """Its last index on each axis. A block's bytes are one more axis."""
