@@ -128,7 +128,7 @@ def test_explain_the_picture_and_the_data_sheet_show_each_buffer(cli, tmp_path):
     assert lines in outcome.err and "9 registers" in outcome.err
     assert all(x in (tmp_path / "filter.svg").read_text() for x in ("buffer-X", "buffer-W", "5,769"))
     assert cli("emit", "image_filter", "-o", "out").status == 0
-    sheet, facts = ((tmp_path / "out" / f"image_filter.{x}").read_text() for x in ("md", "json"))
+    sheet, facts = ((tmp_path / "out" / f"image_filter.{x}").read_text() for x in ("ports.md", "json"))
     assert lines in sheet and "`keep`" in sheet and "[r_bound, c_bound] comes once" in sheet
     assert json.loads(facts)["streams"]["s_axis_X"]["order"] == {"row_major": ["r_bound", "c_bound"]}
 

@@ -50,7 +50,7 @@ def array_specification(kernel: Kernel, mapping: Mapping, sized: Collection[str]
 
 def command_notes(mapping: Mapping) -> str:
     """For the data sheet of a design with buffers."""
-    most = " and ".join(f"`{loop}` at most {bound}" for loop, bound in mapping.largest.items())
+    most = ", ".join(f"`{loop}` at most {bound}" for loop, bound in mapping.largest.items())
     effects = "; ".join(f"`{name}` {x['with_keep']}" for name, x in buffers(mapping).items())
     return f"The buffers are built for {most}. " * bool(most) + (
         f"`{KEEP}` is no bound: 1 goes on from the last job, with the same bounds but for `{mapping.digits[0].loop}`. "
