@@ -6,9 +6,11 @@ TOKENS ?= 3
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# With --strict, a broken link or anchor is an error.
+SITE := $(BIN)/mkdocs build --strict
 GENERATE = $(BIN)/ropewalk generate build/smol --prompt "The capital of France is" --tokens $(TOKENS)
 
-.PHONY: sim test regress exhaustive verilog synth bench demo llm vision lint clean
+.PHONY: sim test regress exhaustive verilog synth bench demo llm vision docs lint clean
 
 sim: .venv/.has-base
 	@for config in $(CONFIG); do \
@@ -72,11 +74,16 @@ llm: .venv/.has-base
 vision: .venv/.has-vision
 	$(BIN)/python examples/classify.py $(if $(PICTURE),"$(PICTURE)")
 
+docs: .venv/.has-docs
+	$(SITE)
+
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(SITE)
+	$(BIN)/pytest -q tests/test_manual.py -k 'links and README'
 
 clean:
 	rm -rf .venv build dist *.egg-info .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

@@ -1,16 +1,16 @@
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from manual import PAGES, listings, text
 from systems import device, passes, programmed, run
 
-DOCS = Path(__file__).parent.parent / "docs"
+import ropewalk
+from ropewalk.isa.machine import CSRS
 
 
 def examples(heading, page="python.md"):
-    section = (DOCS / page).read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"```python\n(.*?)```", section, re.S)
+    return listings(page, "python", heading)
 
 
 @pytest.mark.xdist_group("infinicore")
@@ -50,7 +50,7 @@ def test_the_compilers_example_holds_and_so_do_those_on_kept_memory():
 
 @pytest.mark.xdist_group("system")
 def test_the_program_of_commands_runs():
-    (program,) = re.findall(r"```asm\n(.*?)```", (DOCS / "system.md").read_text(), re.S)
+    (program,) = listings("system.md", "asm")
     assert [level for _, level in run(program).edges] == [1, 0]
 
 
@@ -64,7 +64,7 @@ def test_the_python_program_of_commands_runs(tmp_path):
 
 
 def test_the_page_of_commands_is_the_tables(cli):
-    assert cli("encoding", "report", "commands", "--markdown").out == (DOCS / "command-table.md").read_text()
+    assert cli("encoding", "report", "commands", "--markdown").out == text("command-table.md")
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
@@ -77,7 +77,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     assert int(capsys.readouterr().out) > 64**3 // 6
 
 
-@pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / (target or page.name)
@@ -85,3 +85,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_python_reference_has_every_public_name():
+    assert {x.rpartition(".")[2] for x in re.findall(r"^::: (\S+)", text("api.md"), re.M)} >= set(ropewalk.__all__)
+
+
+def test_the_table_of_csrs_has_each_at_its_address():
+    rows = re.findall(r"^\| `&([0-9A-F]{2})` \| `(\w+)`", text("sequencer.md"), re.M)
+    assert {name: int(address, 16) for address, name in rows} == {name: x.address for name, x in CSRS.items()}
+
+
+def test_the_readme_is_short():
+    assert len(text("README.md").split()) <= 900

@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import jschon
+import manual
 import numpy as np
 import pytest
 import typer
@@ -22,13 +23,9 @@ from ropewalk.base.toolchain import find_tool
 from ropewalk.cli.main import app
 from ropewalk.config.loader import shipped_configs
 
-ROOT = Path(__file__).parent.parent
-BLOCKS = {
-    page.name: re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M)
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-}
+BLOCKS = {page: re.findall(r"^```(\w*)\n(.*?)^```", manual.text(page), re.S | re.M) for page in manual.PAGES}
 PAGES = [name for name, blocks in BLOCKS.items() if "sh" in dict(blocks)]
-QUICK = ("first-design.md", "assembly.md", "configs.md", "encoding.md", "python-programs.md")
+QUICK = ("kernel.md", "assembly.md", "configs.md", "encoding.md", "python-programs.md")
 # A file that a command names is the last listing of its language above.
 LISTINGS = {".s": "asm", ".py": "python", ".yaml": "yaml", ".c": "c"}
 # These install, need a cluster or a second terminal, route a whole SoC, or are this very test.
@@ -77,7 +74,7 @@ def test_every_command_and_option_exists(page):
 def test_the_commands_succeed(page, tmp_path):
     tools = [Path(sys.executable).parent, os.environ["PATH"], find_tool("iverilog").path.parent]
     environment, listings = os.environ | {"PATH": os.pathsep.join(map(str, tools))}, {}
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "examples").symlink_to(manual.ROOT / "examples")
     for language, block in BLOCKS[page]:
         listings[language] = block
         for line in (x for x in commands(block * (language == "sh")) if not NOT_RUN.search(x)):
@@ -93,7 +90,7 @@ def test_the_commands_succeed(page, tmp_path):
 
 @pytest.mark.parametrize(("name", "options"), [("config-reference.md", ["--markdown"]), ("config.schema.json", [])])
 def test_the_reference_is_the_schemas(cli, name, options):
-    assert cli("schema", *options).out == (ROOT / "docs" / name).read_text()
+    assert cli("schema", *options).out == (manual.ROOT / "docs/reference" / name).read_text()
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

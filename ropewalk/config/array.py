@@ -58,7 +58,9 @@ class OutputSection(Section):
     )
     scale: AccessText | None = key('likewise; `"s[0]"` is one value for all', None)
     relu: bool = key("makes negative results 0", False)
-    type: TypeName | None = key("the type to [round to](numerics.md#output-stage); by default the accumulator's", None)
+    type: TypeName | None = key(
+        "the type to [round to](../explanation/numerics.md#output-stage); by default the accumulator's", None
+    )
     shift: Whole | None = key(
         "in place of `scale`, divides an integer sum by 2 to this power with no float. `bias` is then an integer, by "
         "default of the accumulator's type",
@@ -132,7 +134,8 @@ class SpacetimeSection(Section):
         max_length=limits.TILE_SHAPES,
     )
     once: Annotated[list[Name], OneOrMore] = key(
-        "on streams, the inputs that [cross their ports once](filters.md), as the design holds what it needs again", []
+        "on streams, the inputs that [cross their ports once](../how-to/filters.md), into buffers",
+        [],
     )
     order: list[Name] | None = key(
         "of the time loops, with any left out following in nest order; by default the best", None

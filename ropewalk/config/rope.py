@@ -38,14 +38,14 @@ class RopeSection(Section):
         "how many elements rotate; by default up to the end of the head. The rest pass through", None, ge=2
     )
     rotary_offset: Whole = key("the first that rotates", 0, ge=0)
-    rounding: Annotated[Rounding, AnyCase] = key("after [each operation, or once](numerics.md#rope)", "bang")
+    rounding: Annotated[Rounding, AnyCase] = key(
+        "after [each operation, or once](../explanation/numerics.md#rope)", "bang"
+    )
     shape: Workload = key("the job, when no input is given", Workload())
     theta: float = key("gives the tables, when the input holds none", 10000.0, ge=1, le=1e30)
     scaling: Scaling | None = key("[stretches those tables](configs.md#scaling) for long contexts", None)
     inverse: bool = key("rotates the other way", False)
-    cores: Whole = key(
-        "with `axi`: units that [share a job](rope-operator.md#how-a-job-runs)", 1, ge=1, le=limits.ROPE_CORES
-    )
+    cores: Whole = key("with `axi`: units that [share a job](rope.md#how-a-job-runs)", 1, ge=1, le=limits.ROPE_CORES)
     buffer_bytes: Whole | None = key(
         "with `axi`: the most of a head that a core holds at a time; by default 1,024", None, ge=1
     )

@@ -44,5 +44,5 @@ class Section(BaseModel):
 
 
 def key(description: str, default: Any = ..., **limits: Any) -> Any:
-    """`description` is Markdown, for editors and for the manual. Its links are relative to `docs/`."""
+    """`description` is Markdown, for editors and for the manual. Its links are relative to `docs/reference/`."""
     return Field(default, description=description, **limits)

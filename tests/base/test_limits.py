@@ -7,6 +7,7 @@ import zipfile
 from math import prod
 from pathlib import Path
 
+import manual
 import numpy as np
 import pytest
 
@@ -144,7 +145,7 @@ def test_many_large_jobs_are_refused_before_they_are_drawn(cli):
 
 
 def test_the_manual_states_the_limits_on_files():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    page = manual.text("limits.md")
     rows = {"a config": limits.CONFIG_BYTES, "`--verilog`": limits.VERILOG_BYTES}
     rows |= {"a tensor file or a GGUF file": limits.TENSOR_FILE_BYTES}
     rows |= {"a tensor file's list of tensors": limits.TENSOR_INDEX_BYTES}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import manual
 from tiny_designs import run_testbench
 
 ROOT = Path(__file__).parents[2]
@@ -12,7 +13,7 @@ EXAMPLE = ROOT / "examples" / "negate.py"
 
 
 def test_the_manual_shows_the_whole_example_and_it_runs_in_a_system():
-    assert EXAMPLE.read_text() in (ROOT / "docs" / "extending.md").read_text()
+    assert EXAMPLE.read_text() in manual.text("extending.md")
     subprocess.run([sys.executable, EXAMPLE], check=True)
 
 

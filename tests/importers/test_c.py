@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import manual
 import pytest
 
 import ropewalk
@@ -246,7 +247,7 @@ def test_the_sizeof_a_parameter_is_not_the_array_s(from_text):
 
 
 def test_the_manual_s_example_gives_the_config_that_it_shows(cli):
-    page = (Path(__file__).parents[2] / "docs/import.md").read_text()
+    page = manual.text("import.md")
     source, command, config = (page.split(f"```{kind}\n")[1].split("```")[0] for kind in ("c", "sh", "yaml"))
     Path("mm.c").write_text(source)
     assert cli(*command.splitlines()[0].replace("'", "").split()[1:]).status == 0

@@ -1,10 +1,10 @@
 """Static counts, timed edges and compiled arithmetic, as the emitted Verilog gives them."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from manual import listings
 from python_programs import RandomProgram, build, in_python, patterns, wrap
 from sequencer_programs import sequencer
 from support import check
@@ -14,12 +14,6 @@ from ropewalk.design.sequencer import trace_steps
 from ropewalk.isa.machine import CSRS, Effect
 
 pytestmark = pytest.mark.xdist_group("sequencer")
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
 def on_rtl(*programs):
@@ -38,10 +32,10 @@ def edges(trace):
 
 
 def test_the_manual_examples_and_dense_patterns_keep_their_times():
-    (shots,), (dense, wanted) = examples("python-programs.md", "python"), patterns(1, [0] + [1] * 20 + [300, 1, 2])
+    (shots,), (dense, wanted) = listings("python-programs.md", "python"), patterns(1, [0] + [1] * 20 + [300, 1, 2])
     timer = assemble("CLO - RSM 4\nCLO - TIM 40\nNOP P\nNOP H\nAMK - EXC 1.0 1.0\nNOP P")
     pulses, power, shots, dense, _ = on_rtl(
-        *map(assemble, examples("assembly.md", "asm")), build(shots), build(dense), timer
+        *map(assemble, listings("assembly.md", "asm")), build(shots), build(dense), timer
     )
     assert edges(pulses) == [(14 * n + offset, 1 - offset // 2) for n in range(10) for offset in (0, 2)]
     assert power[-1].ttl == 81

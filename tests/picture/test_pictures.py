@@ -207,8 +207,10 @@ def test_the_manuals_picture_is_what_the_command_draws(cli):
     outcome = cli("explain", "gemm", "--svg", "new/gemm.svg", "--json")
     assert outcome.json["files"] == ["new/gemm.svg"]
     assert re.search(r"ST5.*\n\n +B .*\n.*\n +A --> \[\+0 +C\]", outcome.err)
-    committed = Path(__file__).parents[2] / "docs" / "gemm.svg"
-    assert Path("new/gemm.svg").read_bytes() == committed.read_bytes(), "run: ropewalk explain gemm --svg docs/gemm.svg"
+    committed = Path(__file__).parents[2] / "docs/figures/gemm.svg"
+    assert Path("new/gemm.svg").read_bytes() == committed.read_bytes(), (
+        "run: ropewalk explain gemm --svg docs/figures/gemm.svg"
+    )
 
 
 def test_the_command_draws_what_the_api_returns(cli):

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import manual
 import numpy as np
 import pytest
 from accelerators import small_array
@@ -19,7 +20,6 @@ from ropewalk.regress.copier import Copier
 from ropewalk.sim.native.harness import build_native
 
 HERE = Path(__file__).parent
-DOCS = HERE.parents[2] / "docs"
 
 
 def compile_c(folder, source, *options, stage=("-c",)):
@@ -135,9 +135,9 @@ def test_the_header_may_follow_one_that_has_fewer_statuses(folder):
 
 
 def test_the_manual_keeps_up(tmp_path):
-    page, design = (DOCS / "axi.md").read_text(), ropewalk.load_design("gemm_axi")
+    page, design = manual.text("axi.md"), ropewalk.load_design("gemm_axi")
     (tmp_path / "gemm_axi.h").write_text(software.c_header(design))
-    (tmp_path / "example.c").write_text("".join(re.findall(r"```c\n(.*?)```", (DOCS / "driver.md").read_text(), re.S)))
+    (tmp_path / "example.c").write_text("".join(manual.listings("driver.md", "c")))
     assert compile_c(tmp_path, "example.c", "-std=c99")
     assert {x: int(at, 16) for at, x in re.findall(r"^\| (0x\w+) \| `(\w+)`", page, re.M)} == RegisterMap(
         ()
