@@ -48,7 +48,11 @@ class Allocator:
 
 
 class Buffer:
-    """A tensor in a `Device`'s memory. Indexing, `T`, `transpose` and `reshape` give views of the same bytes."""
+    """A tensor in a `Device`'s memory, made by its `allocate`, `upload` or `load`.
+
+    It has a `shape` and a `dtype`, and its `address` and `strides` are in bytes. Indices, ascending slices, `T`,
+    `transpose` and `reshape` give views of the same bytes, as in numpy. A view that would need a copy is refused.
+    """
 
     def __init__(self, block: Block, address: int, twin: Array) -> None:
         # numpy works out each view on `twin`, whose values are never touched, so that it takes no memory.
@@ -58,6 +62,7 @@ class Buffer:
 
     @property
     def place(self) -> Place:
+        """Its address and strides, as a `Place`."""
         return Place(self.address, tuple(x * (size > 1) for size, x in zip(self.shape, self.strides, strict=True)))
 
     @property
@@ -67,12 +72,15 @@ class Buffer:
 
     @property
     def T(self) -> "Buffer":
+        """A view with the axes in reverse order."""
         return self.transpose()
 
     def transpose(self, *axes: Any) -> "Buffer":
+        """Returns a view with the axes in the given order, or by default reversed."""
         return self._view(lambda x: x.transpose(*axes))
 
     def reshape(self, *shape: Any) -> "Buffer":
+        """Returns a view of the same elements in another shape."""
         return self._view(lambda x: x.reshape(*shape))
 
     def part(self, offset: int, operand: Operand) -> "Buffer":

@@ -36,11 +36,17 @@ Tensor = Array | Buffer
 
 
 class Device:
-    """Built at its first use. `cycles` sums those of all calls and starts, and `last` tells of the latest call.
+    """A design's hardware, which can be called like a function. Each call runs one job.
 
-    Memory has `timing`. `verilog` replaces the emitted text. `progress` draws a bar if stderr is a terminal.
-    With `interface: axi`, one process keeps the memory until the device is closed or collected.
-    With `on="litex://HOST:PORT"`, it connects to that board at once, and has the board's memory.
+    By default it is a simulation in the native harness, which is built at its first use or found in the cache. With
+    `interface: axi`, one process keeps its memory until the device is closed or garbage-collected.
+
+    - `timing` describes the simulated memory, and needs `interface: axi`.
+    - `verilog` is a text to simulate in place of the emitted one.
+    - `progress` draws a bar if stderr is a terminal.
+    - With `on="litex://HOST:PORT"`, it connects to that board at once, and uses the board's memory.
+
+    The attribute `cycles` is the total of all calls and starts, and `last` is the `JobResult` of the latest call.
     """
 
     def __init__(
@@ -86,31 +92,41 @@ class Device:
         return partial(Device, timing=timing, verilog=self.verilog, progress=self.progress), (self.design,)
 
     def close(self) -> None:
+        """Ends the simulation or the connection to a board, as the end of a `with` block does. All buffers are lost."""
         self.closed = True
         if isinstance(self.design, MemoryDesign):
             self._kept.close()
 
     def allocate(self, shape: int | Sequence[int], dtype: Any) -> Buffer:
-        """Row-major zeros, on pages of their own."""
+        """Returns a new row-major buffer of zeros, on pages of its own.
+
+        `dtype` is numpy's, or a name such as `"bf16"`. For a packed type, `shape` counts elements, and the buffer holds
+        their bytes.
+        """
         return self._memory.allocate(shape, dtype)
 
     def upload(self, values: Array) -> Buffer:
-        """A new buffer that holds `values`."""
+        """Returns a new row-major buffer that holds `values`, on pages of its own."""
         values = np.asarray(values)
         return self._memory.allocate(values.shape, values.dtype, values)
 
     def write(self, buffer: Buffer, values: Array) -> None:
+        """Copies `values` into a buffer or a view of one. Their shapes and types must match."""
         self._memory.write(buffer, values)
 
     def read(self, buffer: Buffer) -> Array:
+        """Returns a copy of the values in a buffer or a view of one."""
         return self._memory.read(buffer)
 
     def free(self, buffer: Buffer) -> None:
-        """Frees the whole allocation, of which `buffer` may be a view."""
+        """Frees the whole allocation that `buffer` lies in, with all its views."""
         self._memory.free(buffer)
 
     def load(self, job: Job) -> LoadedJob:
-        """Puts a job's tensors, and its program if it has one, in one allocation, as `design.places` sets them out."""
+        """Puts a job's tensors, and its program if it has one, in one allocation, as `design.places` sets them out.
+
+        The result has the tensors' `buffers` by name, and the `registers` with which `start` runs the job.
+        """
         memory, design = self._memory, on_memory(self.design)
         operands, places, contents = design.operands(job), design.places(job), design.contents(job)
         block = np.zeros(_size(operands, places), np.uint8)
@@ -122,7 +138,10 @@ class Device:
         return LoadedJob(buffers, design.settings(job, _moved(places, base.address)))
 
     def read_register(self, name: str) -> int:
-        """Any register, such as `build`. A call or a `run` ends with a reset, and a `start` does not."""
+        """Returns the value of any register, such as `build`.
+
+        A call or a `run` ends with a reset of the registers, and a `start` does not.
+        """
         memory, table = self._memory, on_memory(self.design).registers
         words = {x.name: x.words for x in table.all}
         if name not in table.all_offsets:
@@ -139,7 +158,12 @@ class Device:
         strict: bool = True,
         progress: Callable[[int], None] = lambda cycles: None,
     ) -> Completion:
-        """Runs the job that these values describe to its end, with no model. If `strict`, an error status raises."""
+        """Writes the job registers by name, starts the job and waits for its interrupt. No golden model runs.
+
+        A register that is left out gets the value that it has after a reset. The job may take up to `max_cycles`, and
+        `progress` is called with the cycles so far. An error status raises `HardwareError`, unless `strict` is false.
+        The result has the `status`, the `cycles`, the bus `counters` and the result `registers`.
+        """
         memory, table = self._memory, on_memory(self.design).registers
         values = {x.name: x.initial for x in table.job} | {name: whole(name, x) for name, x in registers.items()}
         writes = table.writes(values, raw=values)
@@ -162,7 +186,7 @@ class Device:
         return replace(end, status=status)
 
     def activity(self) -> dict[str, list[range]]:
-        """For each unit of a system, the cycles of each job that it ran in the latest `start`."""
+        """Returns, for each unit of a system, the range of cycles of each job that it ran in the latest `start`."""
         with self._memory.connected() as transport:
             if not isinstance(transport, Monitor):
                 raise InputError("a board does not show when its units are busy; use the RTL")
@@ -180,9 +204,10 @@ class Device:
     def __call__(
         self, tensors: Mapping[str, Tensor], *, out: Tensor | None = None, check: bool = False, **options: Any
     ) -> Tensor:
-        """The hardware's output, in `out` if that is given. `options` are those of the design's `job`.
+        """Runs one job on `tensors`, which are arrays or buffers by name, and returns the hardware's output.
 
-        With `check`, the golden model runs too. A call that raises leaves an array in `out` as it was.
+        The output is written to `out` if that is given. With `check`, it is compared with the golden model. `options`
+        go to the design's `job`. A call that raises leaves an array in `out` as it was.
         """
         design = self.design
         for name, tensor in (*tensors.items(), ("out", out)):
@@ -222,7 +247,10 @@ class Device:
         injections: PerJobInjections = None,
         check_values: bool = True,
     ) -> SimResult:
-        """As `simulate`. Each call starts from a reset, and leaves every buffer as it was."""
+        """Runs `jobs` from a reset and compares them with the golden model, leaving every buffer as it was.
+
+        The arguments are as for `simulate`. If `check_values` is false, the outputs are not compared.
+        """
         if self.on != "rtl" and any(x and (x.read_errors or x.write_errors or x.waits) for x in injections or ()):
             raise InputError("a board's memory cannot be made to fail or to wait; use the RTL")
         return self._judge(make_batch(self.design, jobs, self.timing, places, injections), seed, check=check_values)
@@ -318,7 +346,10 @@ def run(
     progress: bool = False,
     on: str = "rtl",
 ) -> SimResult:
-    """As `simulate`, on a `Device`."""
+    """Runs `jobs` in the native harness or on a board, and compares them with the golden model.
+
+    `timing`, `verilog`, `progress` and `on` are as for `Device`. The other arguments are as for `simulate`.
+    """
     with Device(design, timing=timing, verilog=verilog, progress=progress, on=on) as device:
         return device.run(jobs, seed=seed, places=places, injections=injections)
 

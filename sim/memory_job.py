@@ -23,10 +23,13 @@ _CONTROL_ACCESSES = 10
 
 @dataclass(frozen=True)
 class Injection:
-    """Trouble for one job, and the status that it must end with. Values are compared only if that is SUCCESS.
+    """Faults to inject into one job, and the status that the job must then end with.
 
-    An access to an address in `read_errors` or `write_errors` gets SLVERR under cocotb, and DECERR in the native
-    harness. `registers` replace the job's own values, unchecked.
+    - `expect` is that status. The job's values are compared only if it is `SUCCESS`.
+    - `read_errors` and `write_errors` are ranges of addresses at which memory answers with an error. That is SLVERR
+      under cocotb, and DECERR in the native harness.
+    - `registers` has values, by name, that replace the job's own and are not checked.
+    - `waits` makes memory hold one channel back until another has moved.
     """
 
     expect: Status = Status.SUCCESS

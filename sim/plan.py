@@ -38,7 +38,11 @@ class Plan:
 
 
 class Waits(IntEnum):
-    """What a slave may legally hold back: one half of a write for the other or, if it has one port, a direction."""
+    """The ways in which a simulated memory can hold one AXI channel back for another, all of which are legal.
+
+    Each name says what waits for what. With `ADDRESS_FOR_DATA`, memory takes a write's address only once its data is
+    offered, and `DATA_FOR_ADDRESS` is the reverse. The last two act as a memory with one port for reads and writes.
+    """
 
     NEVER = 0
     ADDRESS_FOR_DATA = 1

@@ -48,12 +48,17 @@ def simulate(
     places: PerJobPlaces = None,
     injections: PerJobInjections = None,
 ) -> SimResult:
-    """Runs `jobs` back to back in one simulation under cocotb.
+    """Runs `jobs` back to back on the design's Verilog under cocotb, and compares them with the golden model.
 
-    `stall` is the share of cycles on which each port idles. With `reset_at`, a job is first started and cut
-    off by a reset after that many cycles. `verilog` replaces the emitted text. `waves` is a folder for them.
-    `coverage` is a file for Verilator's counts of branches and toggles.
-    With `interface: axi`, `places` says for each job where its tensors lie, and `injections` what goes wrong.
+    - `simulator` is `"icarus"` or `"verilator"`. The default is whichever is quicker for these jobs.
+    - `stall` is the share of cycles on which each port idles. `seed` seeds those stalls.
+    - With `reset_at`, a job is first started, and cut off by a reset after that many cycles.
+    - `verilog` is a text to simulate in place of the emitted one.
+    - `waves` is a folder for the waveforms. `coverage` is a file for Verilator's counts of branches and toggles.
+    - With `interface: axi`, `places` and `injections` have an entry, or None, for each job. The first gives a `Place`
+      for each tensor by name, and the second an `Injection`.
+
+    Wrong values and hangs do not raise an exception, so check the result's `passed`.
     """
     if not 0 <= stall <= MAX_STALL:
         raise InputError(f"--stall is {stall}; give a share of cycles from 0 to {MAX_STALL}")

@@ -68,7 +68,7 @@ def test_the_page_of_commands_is_the_tables(cli):
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
-    (first,), (bench, runner) = examples("Python API"), examples("A cocotb bench of your own")
+    (first,), (bench, runner) = examples("Using Ropewalk from Python"), examples("A cocotb bench of your own")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "my_bench.py").write_text(bench)

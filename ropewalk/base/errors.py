@@ -5,17 +5,20 @@ from contextlib import contextmanager
 
 
 class RopewalkError(Exception):
-    """A failure whose message is complete: the command line prints it with no traceback."""
+    """The base class of Ropewalk's errors.
+
+    The command line prints the message with no traceback, and exits with the error's `status`.
+    """
 
     status = 1
 
 
 class HardwareError(RopewalkError):
-    """The simulated hardware hangs, breaks a rule of its bus, ends with an error status or disagrees with the model."""
+    """Raised when hardware hangs, breaks a rule of its bus, ends with an error status or disagrees with its model."""
 
 
 class InputError(RopewalkError):
-    """A config, tensor file or argument is refused."""
+    """Raised when a config, a tensor file or an argument is refused."""
 
     status = 2
 
@@ -25,7 +28,7 @@ class LimitError(InputError):
 
 
 class ToolError(RopewalkError):
-    """An outside tool is missing or has failed."""
+    """Raised when an outside tool, such as a simulator, is missing or has failed."""
 
     status = 3
 

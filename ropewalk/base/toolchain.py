@@ -55,6 +55,7 @@ def find_preprocessor() -> Path:
 
 
 def doctor() -> dict[str, Tool]:
+    """Finds Verilator, Icarus and Yosys, installing them if need be, and returns each one's `path` and `version`."""
     tools = {name: find_tool(name) for name in REQUIRED}
     if any(tool.helpers for tool in tools.values()):
         installed_tools()

@@ -51,11 +51,15 @@ def compile_model(
     shapes: Mapping[str, Sequence[int]] | None = None,
     progress: bool = False,
 ) -> CompiledModel:
-    """`model` is a Hugging Face folder or name, a GGUF file or an ONNX file.
+    """Compiles a neural network for a system, writes its program and weights to `folder`, and returns that opened.
 
-    `design` may be a config's path or shipped name: by default `vision` if the model has convolutions, else `chat`.
-    `weights` is the type of the float matrices that do not come in blocks. `context` is the most tokens in a text: by
-    default the model's, up to 2,048. `layers` keeps only the first so many. `shapes` fixes an ONNX input's sizes.
+    - `model` is a Hugging Face folder or name, a GGUF file or an ONNX file.
+    - `design` is the system, or its config's path or shipped name. The default is `vision` if the model has
+      convolutions, and otherwise `chat`.
+    - `weights` is the type in which to store the float matrices that do not already come in blocks.
+    - `context` is the most tokens in a language model's text. The default is the model's own, up to 2,048.
+    - `layers` keeps only a language model's first so many layers.
+    - `shapes` fixes the sizes that an ONNX file's inputs leave open.
     """
     given, element, folder = _system(design) if design else None, weight_type(weights), Path(folder)
     stored.check_destination(folder)

@@ -99,7 +99,10 @@ class Manifest(_Record):
 
 
 class CompiledModel:
-    """An opened folder. `manifest` describes it, and `design` is the hardware that it is for."""
+    """A folder that `compile_model` wrote, opened and checked against its checksums.
+
+    `manifest` describes its contents, and `design` is the hardware that it was compiled for.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -146,7 +149,7 @@ class CompiledModel:
 
     @cached_property
     def text(self) -> Text | None:
-        """None if the model came without a tokenizer."""
+        """The model's tokenizer, with `encode` and `decode`, or None if the model came without one."""
         if TOKENIZER not in self._files:
             return None
         language = self.language

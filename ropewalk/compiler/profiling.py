@@ -94,9 +94,13 @@ def profile_model(
     seed: int = 0,
     progress: bool = False,
 ) -> Profile:
-    """A pass on seeded data: of a language model, so many `tokens` after `position` others, with the last one's logits.
+    """Runs a compiled model on the simulated Verilog with seeded data, and measures the cycles of each operation.
 
-    The cache holds zeros for the earlier ones, as no job's cycles depend on its values.
+    A language model reads `tokens` tokens that follow `position` earlier ones, and computes the last one's logits. Its
+    cache holds zeros for the earlier ones, as no job's cycles depend on its values.
+
+    The result has `cycles`, `predicted_cycles`, `utilization`, `bytes_read`, `bytes_written`, `operations` and
+    `trace(mhz)`.
     """
     with Runtime(model, timing=timing, progress=progress) as runtime:
         design = runtime.model.design

@@ -27,9 +27,12 @@ class Token:
 
 
 class Runtime:
-    """A compiled model, loaded `on` the "rtl" behind a memory of this `timing`, the golden "model" or a board.
+    """Runs a compiled model, which is given as a `CompiledModel` or as its folder.
 
-    `cycles` are those of the latest call or token, and None on the model. `progress` draws bars on a terminal.
+    `on` is `"rtl"` for the simulated Verilog, `"model"` for the golden models, or a board's `"litex://HOST:PORT"`.
+    `timing` describes the simulated memory, and `progress` draws bars on a terminal.
+
+    The attribute `cycles` has those of the latest call or token, and is None on the golden models.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Runtime:
         self.close()
 
     def close(self) -> None:
+        """Ends the simulation or the connection to a board, as the end of a `with` block does."""
         if self._machine:
             self._machine.close()
         self._machine = None
@@ -64,7 +68,10 @@ class Runtime:
         return self._machine
 
     def run(self, inputs: Mapping[str, Array]) -> Tensors:
-        """One pass, by the model's own names. For a language model, `input_ids` gives `logits`."""
+        """Runs the model once, and returns its outputs. Inputs and outputs have the model's own names.
+
+        A language model takes `input_ids` and gives `logits`.
+        """
         self.check(inputs)
         if self.model.manifest.language:
             return {"logits": self.infer(inputs["input_ids"].ravel()).reshape(*inputs["input_ids"].shape, -1)}
@@ -72,7 +79,7 @@ class Runtime:
         return ports.read_outputs(self.model, self.machine)
 
     def check(self, inputs: Mapping[str, Array]) -> None:
-        """Refuses what `run` would, with no hardware."""
+        """Raises `InputError` if `run` would refuse these inputs. It builds no hardware."""
         if not self.model.manifest.language:
             ports.writes(self.model, inputs)
         elif (ids := inputs.get("input_ids")) is None or ids.shape[:-1] not in ((), (1,)) or not ids.ndim:
@@ -89,7 +96,7 @@ class Runtime:
         return end
 
     def infer(self, input_ids: Iterable[int]) -> Array:
-        """The logits after each token, as float32 [tokens, vocabulary]."""
+        """Returns a language model's logits after each of the tokens, as float32 of shape `[tokens, vocabulary]`."""
         passes = self.feed(self.checked(input_ids), 0, all_logits=True, progress=self.progress)
         return np.concatenate([self._read("logits", arguments["outputs"]) for arguments, _ in passes])
 
@@ -103,9 +110,13 @@ class Runtime:
         top_p: float = 1.0,
         seed: int = 0,
     ) -> Iterator[Token]:
-        """Up to so many `tokens`, the last of which may be the end token. With `chat`, the prompt is a user's message.
+        """Continues a prompt, which is text or token ids, and yields each new token with its `id`, `text` and `cycles`.
 
-        It takes the likeliest, unless `temperature` is above 0, or is left out while `top_p` is below 1.
+        It stops after `tokens` of them, or after yielding the model's end token. With `chat`, the prompt is put into
+        the model's chat template as a user's message.
+
+        By default it takes the likeliest token. With a `temperature` above 0, it samples from the fewest likeliest
+        tokens whose probabilities add up to `top_p`. A `top_p` below 1 makes the default temperature 1.
         """
         end_ids = self.model.language.end_ids
         temperature = float(top_p < 1) if temperature is None else temperature

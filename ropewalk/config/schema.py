@@ -60,9 +60,11 @@ class BusSection(Section):
 
 @dataclass(frozen=True)
 class UnitKind:
-    """At the top of a config, its `sections` make a unit of this `name`.
+    """A kind of unit, as `register_kind` takes it.
 
-    Each design is a class, or `module:class` to import when it is needed.
+    `sections` maps each config key that makes such a unit to the class of that section. `on_memory` is the unit's
+    design with `interface: axi`, and `on_streams` is its design on streams, if it has one. Each design is a class, or a
+    string `module:class` that is imported when it is needed.
     """
 
     name: str

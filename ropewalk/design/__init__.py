@@ -26,6 +26,7 @@ def design_class(config: Config) -> Any:
 
 
 def build_design(config: Config) -> Design:
+    """Returns the design that a config describes, and makes every choice that the config leaves open."""
     if config.interface != "axi" and "bus" in config.model_fields_set:
         _log.warning("ignoring bus: this design has streams; for one on memory, set interface: axi")
     design = design_class(config)(config)
@@ -35,7 +36,10 @@ def build_design(config: Config) -> Design:
 
 
 def load_design(source: str | Path, overrides: Iterable[str] = ()) -> Design:
-    """`source` is a path or the name of a shipped config; `overrides` are as for `--set`."""
+    """Reads a config and returns its design. It is `load_config` followed by `build_design`.
+
+    `source` is a path or the name of a shipped config. Each of `overrides` is a `KEY=VALUE`, as for `--set`.
+    """
     config = load_config(source, overrides)
     with located(source):
         return build_design(config)

@@ -33,7 +33,7 @@ _KINDS = [
 
 
 def register_kind(kind: UnitKind) -> None:
-    """From now on, configs take its sections."""
+    """Adds a kind of unit, so that configs read later in this process can have its sections."""
     taken = {*_types()["Config"].model_fields, *(x.name for x in _KINDS)}
     if clashes := sorted(taken & {kind.name, *kind.sections}):
         raise InputError(f"{clashes[0]} is already a key or a kind of unit; choose another name")
@@ -42,16 +42,21 @@ def register_kind(kind: UnitKind) -> None:
 
 
 def load_config(source: str | Path, overrides: Iterable[str] = ()) -> AnyConfig:
-    """`source` is a path or the name of a shipped config; `overrides` are as for `--set`."""
+    """Reads a config from YAML, and checks it against the schema.
+
+    `source` is a path or the name of a shipped config. Each of `overrides` is a `KEY=VALUE`, as for `--set`.
+    """
     with located(source):
         return parse_config(apply_overrides(read_config(source), overrides))
 
 
 def parse_config(document: dict[str, Any]) -> AnyConfig:
+    """Makes a checked config from a dictionary that has the keys of a config file."""
     return validate(_types()["Config"], document)
 
 
 def json_schema() -> dict[str, Any]:
+    """Returns the JSON Schema of a config, with the sections of every registered kind of unit."""
     from ropewalk.config import reference
 
     return reference.json_schema(_types()["Config"])

@@ -91,7 +91,7 @@ class MemoryDesign(Design):
 
     @abstractmethod
     def engine(self) -> Any:
-        """A new `rtl.control.engine.Engine`."""
+        """Returns the unit's hardware, as a new `rtl.control.engine.Engine`."""
 
     @cached_property
     def netlist(self) -> str:
@@ -101,9 +101,10 @@ class MemoryDesign(Design):
         return rtlil.convert(self.engine(), emit_src=False)
 
     def behaviour(self) -> object:
-        """As JSON, all that decides the results of given registers and memory. Any change to it changes `build`.
+        """Describes, as JSON, all that decides the results of given registers and memory. `build` is a checksum of it.
 
-        The netlist is safe for any engine, but also changes with what only makes one faster, and with Amaranth.
+        The default is the netlist. That is safe for any engine, but also changes with what only makes one faster, and
+        with Amaranth.
         """
         return self.netlist
 
@@ -113,7 +114,7 @@ class MemoryDesign(Design):
         return self.registers.build(self.behaviour())
 
     def operands(self, job: Job) -> dict[str, Operand]:
-        """Every tensor that the job reads or writes, by name. It needs none of the job's data."""
+        """Returns the shape and type of every tensor that the job reads or writes, by name. It needs no data."""
         inputs = {name: Operand(values.shape, values.dtype) for name, values in job.inputs.items()}
         return inputs | {self.output.tensor: Operand(job.output_shape, self.output.type.storage)}
 
@@ -142,15 +143,18 @@ class MemoryDesign(Design):
 
     @abstractmethod
     def cost(self, family: str = "xc7") -> Resources:
-        """An estimate for `xc7` or `ecp5`."""
+        """Estimates the design's `luts`, `ffs`, `dsps` and `brams` on the FPGA family `xc7` or `ecp5`."""
 
     @abstractmethod
     def settings(self, job: Job, places: Places) -> dict[str, int]:
-        """A value for each job register."""
+        """Returns the value of each job register, for a job whose tensors lie at `places`."""
 
     @abstractmethod
     def predict(self, job: Job, places: Places, timing: MemoryTiming) -> Traffic:
-        """Cycles run from the clock edge that takes the write of `start` to the first that sees `irq`."""
+        """Predicts a job's cycles, the bytes that it reads and writes, and its bottleneck.
+
+        Cycles run from the clock edge that takes the write of `start` to the first that sees `irq`.
+        """
 
 
 def on_memory(design: Design) -> MemoryDesign:

@@ -33,7 +33,7 @@ class DecodedJob:
 
 
 class Unit(MemoryDesign):
-    """An accelerator alone, or one part of a system.
+    """The base class of every kind of unit: an accelerator that works alone, or as one part of a system.
 
     | a subclass gives | as |
     | --- | --- |
@@ -46,7 +46,7 @@ class Unit(MemoryDesign):
     | if its tensors differ by job | `operands`, `outputs`, `tensor_types`, `packed_tensors`, `address_registers` |
     | if a job has data that the unit makes | `constants`, `constant` and `decoded_job` |
     | if compiled models are to use it | `operand_types` and `lower`; `effort`, to be chosen among several |
-    | if it likes, its formula for the emitted files | `specification` |
+    | optionally, its formula for the emitted files | `specification` |
     """
 
     macs = 1
@@ -72,41 +72,50 @@ class Unit(MemoryDesign):
         )
 
     def tensor_types(self, job: Job) -> dict[str, ElementType]:
-        """Of the job's operands, where numpy's may not say all."""
+        """Returns the element type of each of the job's tensors, which a numpy dtype does not always tell."""
         return {port.tensor: port.type for port in self.ports}
 
     def packed_tensors(self, given: Collection[str]) -> Collection[str]:
-        """Those of the `given` that a job may take as the bytes of a packed type."""
+        """Returns those of the `given` tensors that a job may take as the bytes of a packed type."""
         return [x.tensor for x in self.ports if x.type.is_packed and x.tensor in given]
 
     def address_registers(self, job: Job) -> dict[str, str]:
-        """The operand whose address each holds."""
+        """Returns, for each register that holds an address, the name of its tensor."""
         return {f"{name}_address": name for name in self.operands(job)}
 
     def constants(self, job: Job) -> dict[str, str]:
-        """The operands that the unit makes itself, such as a program of its own, each as the text for `constant`."""
+        """Returns the operands that the unit makes itself, such as a compiled body, each as the text for `constant`."""
         return {}
 
     def constant(self, text: str) -> bytes:
-        """What a program's `DATA` line for this unit puts in memory."""
+        """Returns the bytes that a program's `DATA` line with this text puts in memory for the unit."""
         raise InputError(f"this {self.title} takes no DATA")
 
     def decoded_job(self, decoded: DecodedJob, views: Tensors, texts: Mapping[str, str]) -> Job:
-        """`views` are its operands, and `texts` has the source of each that is a constant."""
+        """Makes a job from the result of `decode`.
+
+        `views` has its tensors, and `texts` has the source of each one that is a constant.
+        """
         return self.job(views, **decoded.options)
 
     def operand_types(self, operation: Operation) -> Mapping[str, Sequence[ElementType]] | None:
-        """The types that each of the operation's views may have here, the best first. None if it cannot do this."""
+        """Returns the types, best first, that each view of a model's operation may have on this unit.
+
+        It returns None if the unit cannot do the operation.
+        """
         return None
 
     def effort(self, operation: Operation) -> float:
-        """Roughly the cycles that such an operation takes here."""
+        """Estimates the cycles that a model's operation takes on this unit."""
         return prod(map(most, operation.shape)) / self.macs
 
     def lower(
         self, operation: Operation, views: Mapping[str, Placed], constant: Callable[[str], int]
     ) -> Sequence[Mapping[str, Size]]:
-        """The registers of the jobs that do such an operation. `constant` gives the address of one, from its text."""
+        """Returns the register values of each of the jobs that do a model's operation.
+
+        `views` says where its tensors lie. `constant` gives the address of one of the unit's constants, from its text.
+        """
         raise NotImplementedError
 
     def picture(self) -> str:
@@ -116,4 +125,7 @@ class Unit(MemoryDesign):
 
     @abstractmethod
     def decode(self, settings: Mapping[str, int]) -> DecodedJob:
-        """The inverse of `settings`, from which the golden model runs a program's jobs."""
+        """Returns the shapes, places and options of the job that these register values describe.
+
+        It is the inverse of `settings`, and lets the golden model run the jobs that a program starts.
+        """

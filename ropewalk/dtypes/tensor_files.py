@@ -46,9 +46,10 @@ class _Contents(NamedTuple):
 def load_tensors(
     path: str | Path, names: Collection[str] | None = None, *, preview: Callable[[Tensors], object] | None = None
 ) -> Tensors:
-    """Those of `names` that the file has, or all. A pickle is never loaded.
+    """Reads a `.npz` or `.safetensors` file, and returns its tensors by name. A pickle is never loaded.
 
-    `preview` may refuse large tensors before they are read: it gets an `Outline` of each.
+    With `names`, it reads only those of them that the file has. Before large tensors are read, `preview` is called with
+    an `Outline` of each, which has its shape and type, and may raise to refuse them.
     """
     with opened_tensors(Path(path)) as contents:
         note_unused(contents.names, names)
@@ -92,7 +93,10 @@ def check_destination(path: Path) -> None:
 
 
 def save_tensors(files: Mapping[Path, Tensors] | Mapping[str, Tensors]) -> None:
-    """Writes all the files or none."""
+    """Writes tensors to `.npz` or `.safetensors` files: either all of the files, or none.
+
+    `files` maps each path to the tensors that it is to hold, by name.
+    """
     write_files({Path(path): _writer(Path(path), tensors) for path, tensors in files.items()})
 
 

@@ -31,7 +31,11 @@ def verilog(design: Design, target: str | None = None) -> bytes:
 
 
 def emit(design: Design, directory: str | Path, target: str | None = None) -> list[Path]:
-    """Writes `NAME.v` and the files beside it, and returns their paths. `target` is as for `verilog`."""
+    """Writes a design's Verilog and the files that go with it, and returns their paths, `NAME.v` first.
+
+    `target` is an FPGA family whose own cells the Verilog may use: `ecp5`, `ice40`, `xc7` or `xcup`. Without one, the
+    Verilog is portable.
+    """
     from ropewalk.flow import driver
     from ropewalk.flow.project.files import project_files
 

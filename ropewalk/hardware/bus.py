@@ -72,12 +72,17 @@ LITE_CHANNELS = {
 
 @dataclass(frozen=True)
 class MemoryTiming:
-    """A memory that takes an address on every cycle, until `bursts` reads, or as many writes, are in flight.
+    """The speed of a simulated memory, which the cycle models take too.
 
-    A read burst's first beat is taken `latency` cycles after its address at the soonest, and a write's response as
-    long after its last beat. A burst is in flight from its address to that last read beat or response, and by
-    default any number may be. Write data waits only if its burst would be one too many. Reads and writes each move a
-    beat on `bandwidth` of all cycles, evenly spread; a turn that is not used is lost.
+    - `latency` is the least number of cycles from a read burst's address to its first beat, and from a write burst's
+      last beat to its response.
+    - `bandwidth` is the share of cycles on which reads can move a beat, and likewise writes. Those cycles are evenly
+      spread, and one that is not used is lost.
+    - `bursts` is the most reads that may be in flight, and the most writes; by default, any number. A burst is in
+      flight from its address to its last read beat or its response.
+
+    The memory takes an address on every cycle until that limit is reached. Write data waits only if its burst would be
+    one too many.
     """
 
     latency: int = 40
@@ -109,7 +114,10 @@ def memory_text(report: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a tensor lies: the address of its first element, and the bytes from one index to the next."""
+    """Where a tensor lies in memory.
+
+    `address` is that of its first element. `strides` has, for each axis, the bytes from one index to the next.
+    """
 
     address: int
     strides: tuple[int, ...]

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """The numbers below 32 are InfiniCore's."""
+    """How an accelerator's job ended. The numbers below 32 are those of the operator library InfiniCore."""
 
     SUCCESS = 0
     BAD_PARAM = 3

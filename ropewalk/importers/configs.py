@@ -92,8 +92,9 @@ def import_config(
     include_dirs: Sequence[str | Path] = (),
     defines: Sequence[str] = (),
 ) -> Config:
-    """The config for a loop nest, a model or an array, named after the file.
+    """Makes a config for `build_design` from another tool's file, and names it after that file.
 
+    The file is a loop nest (`.c` or `.mlir`), a Hugging Face model's config (`.json`) or a SCALE-Sim array (`.cfg`).
     `sa_sizes` is AutoSA's `--sa-sizes`. `include_dirs` and `defines`, such as `["N=64"]`, are a C compiler's -I and -D.
     """
     if isinstance(include_dirs, str | Path) or isinstance(defines, str):

@@ -42,7 +42,15 @@ def assemble(
     extension: Extension | None = None,
     spec: SequencerSpec | None = None,
 ) -> Program:
-    """Links the sources in their order. `pad` keeps hazard gaps with NOPs; `unchecked` only encodes."""
+    """Assembles a program for the sequencer.
+
+    - `sources` is the text of a program, or several texts by name, which are linked in their order.
+    - `pad` inserts NOPs between instructions that are too close together, which would otherwise be refused.
+    - `unchecked` only encodes, and skips the checks of usage and timing.
+    - `extension` expands further mnemonics, such as a system's commands. `spec` describes the sequencer.
+
+    The result has the program's `words`, its `labels` and its `cycles`. Where `cycles` is None, `remark` says why.
+    """
     if isinstance(sources, str):
         sources = Source("<text>", sources)
     if isinstance(sources, Source):

@@ -16,7 +16,7 @@ from ropewalk.isa.instruction import (
 
 
 def disassemble(words: Iterable[int]) -> list[str]:
-    """One line a word. A word that is no instruction stays a raw word."""
+    """Returns a line of assembly for each word of a program. A word that is no instruction is shown in hexadecimal."""
     return [_line(instruction) if (instruction := decode(word)) else f"0x{word:08X}" for word in words]
 
 

@@ -24,9 +24,10 @@ def load_program(
     unchecked: bool = False,
     show_ir: Callable[[str], object] | None = None,
 ) -> Program:
-    """Links the files in their order. A `.hex` file stands alone, and is taken as it is.
+    """Reads a sequencer's program from files of assembly or Python, which are linked in their order.
 
-    `show_ir` gets each Python file's IR, as read and after each pass.
+    A `.hex` file must be the only one, and is taken as it is. `show_ir` is called with each Python file's intermediate
+    representation, as read and after each pass. The other arguments and the result are as for `assemble`.
     """
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     if finished := [file for file in files if file.suffix.lower() == ".hex"]:

@@ -39,7 +39,12 @@ class BoardBuild:
 
 
 def build_board(design: Design, board: str, folder: str | Path, *, seed: int = 1) -> BoardBuild:
-    """A part that is overfull, or any clock that is missed, is a `ToolError`, and leaves `folder` as it was."""
+    """Puts a design in a LiteX SoC for the named `board`, and writes that project to `folder`.
+
+    The result has the text of a `report`. For a board that open tools can build, it also has the path of the
+    `bitstream`, its `resources` and its `clocks`; `seed` is nextpnr's. If the design does not fit, or misses any
+    clock's rate, this raises `ToolError` and leaves `folder` as it was.
+    """
     chosen, folder = find_board(board), Path(folder).absolute()
     check_writable(folder / REPORT)
     project, files, result = make_project(chosen, design), {}, None

@@ -73,9 +73,10 @@ def build_simulator(project: Project) -> Path:
 
 @contextmanager
 def serve_board(design: Design, port: int = 0, *, image: Array | bytes | None = None) -> Iterator[Served]:
-    """For the length of the block, on 127.0.0.1. Port 0 takes any that is free.
+    """Serves a simulated board that holds this design on 127.0.0.1, for the length of a `with` block.
 
-    The DRAM starts with the bytes of `image`, which spares a long load through the simulated bridge.
+    Give the `url` of what it yields as `on` to a `Device` or a `Runtime`. Port 0 takes any that is free. The DRAM
+    starts with the bytes of `image`, which spares a long load through the simulated bridge.
     """
     project = make_project(SIMULATED, design)
     from litex.tools import litex_server

@@ -54,7 +54,14 @@ def synthesize(
     seed: int = 1,
     portable: bool = False,
 ) -> Synthesis:
-    """Builds the Verilog that `emit` writes for `target` or, with `portable`, for none. `freq` is in MHz."""
+    """Synthesises a design with Yosys for the FPGA family `target`, and with `pnr` also places and routes it.
+
+    `part` is a device of that family. `freq` is the clock rate in MHz that nextpnr aims for, and `seed` is its seed.
+    With `portable`, the Verilog is the one that `emit` writes for no target.
+
+    The result has the counts of cells in `netlist.resources`. Its `misfit` says what the part has too little of, or is
+    None. If the design was routed, `timing.fmax_mhz` and `timing.critical_path` give its speed.
+    """
     chosen = find_part(target, part)
     if not 1 <= freq <= _MOST_MHZ:
         raise InputError(f"--freq is {freq:g}; give the clock in MHz, from 1 to {_MOST_MHZ:,}")

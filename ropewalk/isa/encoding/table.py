@@ -148,7 +148,10 @@ class Table:
 
 
 def load_table(path: str | Path) -> Table:
-    """Refuses a faulty table with all its problems, one a line."""
+    """Reads an encoding table, and returns an object that can `encode` and `decode` its instructions.
+
+    A faulty table raises an `InputError` that lists all its problems, one a line.
+    """
     with located(path):
         document = read_document(path)
     if problems := list(check_document(document)):
