@@ -1,4 +1,4 @@
-"""Systolic arrays and RoPE units, from a loop nest in YAML to verified Verilog."""
+"""Accelerator hardware, from a loop nest or a model file to verified Verilog and a bitstream."""
 
 from importlib import import_module
 from typing import Any

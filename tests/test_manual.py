@@ -29,8 +29,10 @@ def test_the_vector_units_example_holds():
     exec(example, {})
 
 
-def test_the_filters_example_holds():
-    (example,) = examples("Running for ever", "filters.md")
+@pytest.mark.parametrize("page", ["filters.md", "numerics.md", pytest.param("fpga.md", marks=pytest.mark.regress)])
+def test_a_pages_one_example_holds(page):
+    (example,) = listings(page, "python")
+    assert "assert" in example
     exec(example, {})
 
 

@@ -25,7 +25,7 @@ from ropewalk.config.loader import shipped_configs
 
 BLOCKS = {page: re.findall(r"^```(\w*)\n(.*?)^```", manual.text(page), re.S | re.M) for page in manual.PAGES}
 PAGES = [name for name, blocks in BLOCKS.items() if "sh" in dict(blocks)]
-QUICK = ("kernel.md", "assembly.md", "configs.md", "encoding.md", "python-programs.md")
+QUICK = ("kernel.md", "space-time.md", "filters.md", "assembly.md", "configs.md", "encoding.md", "python-programs.md")
 # A file that a command names is the last listing of its language above.
 LISTINGS = {".s": "asm", ".py": "python", ".yaml": "yaml", ".c": "c"}
 # These install, need a cluster or a second terminal, route a whole SoC, or are this very test.

@@ -26,7 +26,7 @@ from ropewalk.cli import (
 )
 
 app = typer.Typer(
-    help="Systolic arrays and RoPE units, from a loop nest in YAML to verified Verilog.",
+    help="Accelerator hardware, from a loop nest or a model file to verified Verilog and a bitstream.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

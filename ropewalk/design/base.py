@@ -30,8 +30,7 @@ class Pin:
 class Port:
     """A stream of `elements` values a beat, the first in the low bits. `order` says which, for people.
 
-    Of blocks, that many `scales` follow them. Where an element lies outside its tensor, the port named `zero_point`
-    has the value to send.
+    Of blocks, that many `scales` follow them.
     """
 
     name: str
@@ -41,7 +40,6 @@ class Port:
     order: dict[str, Any] = field(default_factory=dict)
     is_output: bool = False
     scales: int = 0
-    zero_point: str = ""
 
     @property
     def prefix(self) -> str:
@@ -53,7 +51,7 @@ class Port:
 
 
 class Job(ABC):
-    """One command, with checked inputs."""
+    """One run of a design, with checked `inputs`. `predicted_cycles` is the cycle model's count for it."""
 
     inputs: Tensors
     command: Mapping[str, int] = MappingProxyType({})
@@ -87,12 +85,18 @@ class Job(ABC):
         """The bits of each element of `source`, and of its scale."""
         return patterns(port.type, self.source(port))
 
+    def outside(self, port: Port) -> Array | int:
+        """The bits to send in place of each element that lies outside the tensor."""
+        return 0
+
     def blank_output(self, port: Port) -> Array:
         """The output before any beat of it has arrived."""
         return np.zeros(self.output_shape, port.type.storage)
 
 
 class Design(ABC):
+    """The hardware that a config describes. It makes jobs, predicts them, and is what `emit` and `simulate` take."""
+
     config: Config
     kind: str
     # For people: what it is, and what it does `macs` of in a cycle.
@@ -111,6 +115,7 @@ class Design(ABC):
 
     @property
     def name(self) -> str:
+        """That of the top Verilog module."""
         return self.config.name
 
     @property

@@ -14,16 +14,14 @@ def input_beats(design: Design, job: Job, rng: np.random.Generator) -> dict[str,
     """For each input port's prefix, [beats, bytes] with the low byte first."""
     word = command_word(job.command.values()).to_bytes(len(job.command) * FIELD_BITS // 8, "little")
     beats = {COMMAND_PORT: np.frombuffer(word, np.uint8)[None]}
-    sent: dict[str, Array] = {}
-    for port in sorted(design.input_ports, key=lambda x: bool(x.zero_point)):
+    for port in design.input_ports:
         order, (codes, scales) = job.order(port), job.patterns(port)
-        sent[port.name] = _gather(codes, order, port.type.bits, sent.get(port.zero_point, 0), rng)
-        fields = [(sent[port.name], port.type.bits)]
+        fields = [(_gather(codes, order, port.type.bits, job.outside(port), rng), port.type.bits)]
         if port.scales:
             firsts = order[:, :: port.elements // port.scales]
             fields.append((_gather(scales, firsts, port.type.scale_bits, 0, rng), port.type.scale_bits))
         beats[port.prefix] = _pack(fields)
-    return {prefix: beats[prefix] for prefix in (COMMAND_PORT, *(port.prefix for port in design.input_ports))}
+    return beats
 
 
 def output_tensor(job: Job, port: Port, beats: Array) -> Array:

@@ -24,6 +24,10 @@ _FILL = 0.9
 _NOTHING, _UNLIMITED = Resources(0, 0, 0, 0), 1 << 40
 
 
+class TooFewDspsError(InputError):
+    pass
+
+
 def added(*parts: Resources) -> Resources:
     return Resources(*map(sum, zip(*parts, strict=True)))
 
@@ -58,7 +62,9 @@ class Budget:
         """For a search whose smallest design needs this."""
         needs = added(least, self.taken)
         if not self.part or (self.dsps is not None and needs.dsps > self.dsps):
-            return InputError(f"no design fits in --max-dsps {self.dsps}; the least that one needs is {needs.dsps:,}")
+            return TooFewDspsError(
+                f"no design fits in --max-dsps {self.dsps}; the least that one needs is {needs.dsps:,}"
+            )
         rows = zip(RESOURCES.values(), needs, self.room, strict=True)
         short = " and ".join(f"{used:,} {name}, with room for {most:,}" for name, used, most in rows if used > most)
         return InputError(f"no design fits {self.part.name}: the smallest needs {short}; give a larger --part")

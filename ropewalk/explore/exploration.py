@@ -13,7 +13,7 @@ from ropewalk.base.cache import digest
 from ropewalk.base.errors import InputError
 from ropewalk.config.schema import Config
 from ropewalk.design import kinds
-from ropewalk.explore.candidates import Budget, Candidate, pareto_front
+from ropewalk.explore.candidates import Budget, Candidate, TooFewDspsError, pareto_front
 from ropewalk.explore.network import Network
 from ropewalk.explore.support import rank_systems
 from ropewalk.explore.tables import Row, unit_text
@@ -35,7 +35,7 @@ _SUFFIX = 6
 
 @dataclass(frozen=True)
 class Exploration:
-    """`ranked` is best first. The winners are its first `top` that the cycle model has seen, and the Pareto front."""
+    """What a search found. `ranked` has every design, the best first."""
 
     network: Network
     budget: Budget
@@ -45,15 +45,17 @@ class Exploration:
 
     @cached_property
     def front(self) -> list[Candidate]:
+        """The designs that no other beats in cycles, LUTs, DSPs and block RAMs together."""
         return pareto_front(candidate for candidate in self.ranked if candidate.layers)
 
     @cached_property
     def winners(self) -> list[Candidate]:
+        """The `top` quickest that the cycle model has counted, and the `front`."""
         modelled = [candidate for candidate in self.ranked if candidate.layers]
         return [candidate for n, candidate in enumerate(modelled) if n < self.top or candidate in self.front]
 
     def config(self, candidate: Candidate) -> Config:
-        """Each array is sized for its first layer, and leaves no choice. The name is the same in every search."""
+        """A design's config. Each array is sized for its first layer. The name is the same in every search."""
         workload = self.network.workload
         units = {workload.unit: candidate.sections(self.network)}
         units |= {name: x.sections for name, x in candidate.support.units.items()}
@@ -65,7 +67,7 @@ class Exploration:
         return kinds.parse_config({"name": name} | sections)
 
     def summary(self, candidate: Candidate) -> Row:
-        """The keys of `spacetime` are the leading array's, and `units` describes the others."""
+        """A design's figures. The keys of `spacetime` are the leading array's, and `units` describes the others."""
         tiling, support = candidate.tiling, candidate.support
         macs = tiling.mapping.macs + support.macs
         return {
@@ -91,7 +93,7 @@ class Exploration:
         return self._in_order(candidate, self.network.workload.tasks)
 
     def totals(self, candidate: Candidate, key: str) -> list[Row]:
-        """For each `kind` of layer or each `workload`, the longest first."""
+        """The cycles and time of each `kind` of layer or each `workload`, as `key` says, the longest first."""
         cycles = Counter[str]()
         for row in (*self.layers(candidate), *self.operations(candidate)):
             cycles[row[key]] += row["cycles"]
@@ -162,7 +164,17 @@ def explore_designs(
         _log.warning("the largest layer needs %d address bits, so the designs have that many", bits)
         bus = replace(bus, address_bits=bits)
     budget = Budget(pes, memory, bus, dsps, simd, chosen)
-    return Exploration(network, budget, rank_systems(network, budget, leaders=top, progress=progress), top, mhz)
+    try:
+        ranked = rank_systems(network, budget, leaders=top, progress=progress)
+    except TooFewDspsError as error:
+        if workload.other_kernels or not workload.helpers:
+            raise
+        note = f"only the array is ranked, and only its layers count, as for a whole system {error}"
+        network = Network(
+            replace(workload, helpers={}, tasks=(), sequencer=None, notes=(*workload.notes, note)), network.timing
+        )
+        ranked = rank_systems(network, budget, leaders=top, progress=progress)
+    return Exploration(network, budget, ranked, top, mhz)
 
 
 def _estimable(name: str) -> Part:

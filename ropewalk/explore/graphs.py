@@ -16,7 +16,7 @@ from ropewalk.design.array.lowering import best_fits
 from ropewalk.design.kinds import parse_config
 from ropewalk.design.system import System
 from ropewalk.design.unit import Unit
-from ropewalk.dtypes import BLOCK, F32, BlockType
+from ropewalk.dtypes import BLOCK, F32, INT8, BlockType
 from ropewalk.dtypes.elements import Q8_0
 from ropewalk.explore.models import Model
 from ropewalk.graph.operations import Compute, Contraction, Operation, Rotation
@@ -51,8 +51,12 @@ def graph_workload(models: Sequence[Model]) -> Workload:
     helpers = {unit: x for unit, x in sections.items() if any(task.unit == unit for task in tasks)}
     if "vector" in helpers:
         used = {x.type for task in tasks if task.unit == "vector" for x in task.operation.views.values()}
-        helpers["vector"]["vector"]["formats"] = sorted(map(str, used | {F32}))
+        # A cache of values in blocks is written a byte at a time.
+        caches = {INT8} if any(x.element.is_packed and not is_onnx(x.source) for x in models) else set()
+        helpers["vector"]["vector"]["formats"] = sorted(map(str, used | caches | {F32}))
     sequencer = (vision if any(is_onnx(x.source) for x in models) else read_config("chat"))["sequencer"]
+    if models[0].element != Q8_0:
+        notes.append(f"the float matrices are in {models[0].element}, so give compile --weights {models[0].element}")
     kernel = kernels.pop(unit := layers[0].unit)
     rest: dict[str, Any] = {"other_kernels": kernels, "helpers": helpers, "tasks": tuple(tasks), "sequencer": sequencer}
     return Workload(models[0].name, kernel, tuple(layers), notes=tuple(notes), unit=unit, **rest)
@@ -130,7 +134,8 @@ def _kind(operation: Operation) -> str:
         return "softmax"
     if "mean" in operation.calls and operation.calls & {"sqrt", "rsqrt"}:
         return "normalisation"
-    return "pooling" if len({x.tensor for x in operation.inputs.values()}) < len(operation.inputs) else "elementwise"
+    read = [x.tensor for x in operation.inputs.values() if x.tensor.role != "constant"]
+    return "pooling" if len(set(read)) < len(read) else "elementwise"
 
 
 def _gathered(work: Iterable[Work]) -> list[Work]:

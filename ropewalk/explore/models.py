@@ -48,23 +48,28 @@ def read_models(
     if (shapes and not networks) or (weights and not sources):
         raise InputError("--shape is for an ONNX file, and --weights for a model; leave out the one that has none")
     element = weight_type(weights) if weights else Q8_0 if len(bare) < len(sources) else None
-    models: list[Model] = []
+    models, used = list[Model](), set[str]()
     for source in sources:
         with located(source):
             if source in bare:
-                model = _sketched(Path(source), tokens, context, element)
+                model = _sketched(
+                    Path(source) / "config.json" if Path(source).is_dir() else Path(source), tokens, context, element
+                )
             elif source in networks:
-                model = _network(Path(source), shapes, element or Q8_0, is_alone=not networks[1:])
+                model = _network(Path(source), shapes, element or Q8_0, used if networks[1:] else None)
             else:
                 model = _language_model(Path(source), tokens or 1, context or tokens, element or Q8_0)
         taken = any(x.name == model.name for x in models)
         models.append(model._replace(name=f"{model.name}_{len(models) + 1}") if taken else model)
         element = model.element
+    for name in (x for x in shapes if networks[1:] and x not in used):
+        raise InputError(f'--shape: no network has an input or a size named "{name}"')
     return models
 
 
 def _is_bare(source: str | Path) -> bool:
-    return Path(source).suffix.lower() == ".json" and not Path(source).is_dir()
+    path = Path(source)
+    return not any(path.glob("*.safetensors")) if path.is_dir() else path.suffix.lower() == ".json"
 
 
 def _sketched(path: Path, tokens: int | None, context: int | None, weights: ElementType | None) -> Model:
@@ -79,14 +84,16 @@ def _sketched(path: Path, tokens: int | None, context: int | None, weights: Elem
     return Model(name, path, sketch.blocks, sketch.element, sketch.notes)
 
 
-def _network(path: Path, shapes: Mapping[str, Sequence[int]], weights: ElementType, *, is_alone: bool) -> Model:
-    """Among several, each takes the `shapes` that name its own inputs and sizes."""
+def _network(path: Path, shapes: Mapping[str, Sequence[int]], weights: ElementType, used: set[str] | None) -> Model:
+    """Among several, each takes the `shapes` that name its own inputs and sizes, and adds those to `used`."""
     from ropewalk.importers.onnx.files import load_model
     from ropewalk.importers.onnx.network import build_network
 
     model = load_model(path)
     own = {name for x in model.graph.input for name in (x.name, *(n.dim_param for n in x.type.tensor_type.shape.dim))}
-    shapes = {name: x for name, x in shapes.items() if is_alone or name in own}
+    if used is not None:
+        used |= own
+        shapes = {name: x for name, x in shapes.items() if name in own}
     graph = build_network(model, shapes, weights, integers=True).graph
     return Model(module_name(path.stem), path, [Passes(graph)], weights)
 

@@ -31,7 +31,9 @@ def load_workload(
     shapes: Mapping[str, Sequence[int]] | None = None,
     overrides: Iterable[str] = (),
 ) -> Workload:
-    """`source` is a config, a SCALE-Sim topology, a model's file or folder, or a list of those.
+    """Reads the work that `explore_designs` chooses hardware for.
+
+    `source` is a config, a SCALE-Sim topology, a model's file or folder, or a list of those.
 
     A language model reads `tokens` at once, which are the last of its `context`. `weights` and `shapes` are as for
     `compile_model`. `overrides` are as for `--set`, on `bus`, `name` and the `kernel` that has the most work.
@@ -42,20 +44,23 @@ def load_workload(
     overrides = list(overrides)
     models = read_models([x for x in sources if is_model(x)], tokens, context, weights, shapes or {})
     topologies, parts = [], [graph_workload(models)] if models else []
+    names = [x.name for x in models]
+
+    def owned(workload: Workload) -> Workload:
+        """With a name that no other has, on each of its layers."""
+        names.append(name := workload.name + f"_{len(names) + 1}" * (workload.name in names))
+        return replace(workload, name=name, layers=tuple(replace(x, workload=name) for x in workload.layers))
+
     for each in (x for x in sources if not is_model(x)):
         with located(each):
             if Path(each).suffix.lower() in (".csv", ".tsv"):
-                topologies.append(_owned(read_topology(read_source(Path(each)), module_name(Path(each).stem))))
+                topologies.append(owned(read_topology(read_source(Path(each)), module_name(Path(each).stem))))
                 continue
             if not sources[1:]:
-                return _owned(_one_layer(_document(each), overrides))
-            parts.append(_owned(_one_layer(_document(each), [])))
+                return owned(_one_layer(_document(each), overrides))
+            parts.append(owned(_one_layer(_document(each), [])))
     with located(", ".join(map(str, sources))):
         return _overridden(_joined([*parts, together(topologies)] if topologies else parts), overrides)
-
-
-def _owned(workload: Workload) -> Workload:
-    return replace(workload, layers=tuple(replace(x, workload=workload.name) for x in workload.layers))
 
 
 def _document(source: str | Path) -> dict[str, Any]:

@@ -86,7 +86,10 @@ class _Search:
         if not self.found:
             if self.too_large:
                 raise self.budget.refusal(min(self.too_large, key=lambda x: (x.dsps, x.luts)))
-            raise InputError(f"no design fits in {memory:,} bytes on chip; raise --max-memory")
+            share = f", which is the share of the array {self.network.workload.unit}" * bool(
+                self.network.workload.other_kernels
+            )
+            raise InputError(f"no design fits in {memory:,} bytes on chip{share}; raise --max-memory")
         for candidate in self._tracked("modelling the front", pareto_front(self.found.values())):
             self._model(candidate)
         with progress_bar("modelling the leaders", self.progress * _EFFORT, estimated=True) as self._advance:

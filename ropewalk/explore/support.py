@@ -37,10 +37,16 @@ def rank_systems(network: Network, budget: Budget, *, leaders: int, progress: bo
     supports = sorted(_supports(network, budget, progress), key=lambda x: x.resources.luts)
     sizes = _affordable(network, budget, supports)
     if not (fitting := [x for x in supports if sizes[id(x)]]):
-        raise budget.refusal(added(supports[0].resources, *grid_costs(network, replace(budget, pes=1))[:1]))
+        cheapest = min(supports, key=lambda x: (x.resources.dsps, x.resources.luts))
+        raise budget.refusal(added(cheapest.resources, *sorted(grid_costs(network, replace(budget, pes=1)))[:1]))
     meant = _smallest([(x.cycles + network.iterations / sizes[id(x)], x) for x in fitting])
     memory = budget.on_chip_bytes - meant.on_chip_bytes
-    left = replace(budget, pes=sizes[id(meant)], on_chip_bytes=memory, taken=meant.resources)
+    left = replace(
+        budget,
+        pes=sizes[id(meant)] if budget.part else budget.pes - meant.macs,
+        on_chip_bytes=memory,
+        taken=meant.resources,
+    )
     ranked = search(network, left, leaders=leaders, progress=progress)
 
     def completed(array: Candidate) -> Candidate:
@@ -66,11 +72,14 @@ def _smallest(options: Sequence[tuple[float, Support]]) -> Support:
 def _affordable(network: Network, budget: Budget, supports: Sequence[Support]) -> dict[int, int]:
     """By each support's identity, about how many multipliers fit beside it."""
     sizes = {id(x): budget.pes - x.macs for x in supports}
-    if budget.part and (costs := [grid_costs(network, replace(budget, pes=n)) for n in (1, budget.pes)])[0]:
+    is_limited = budget.part or (budget.dsps is not None and any(x.units for x in supports))
+    if is_limited and (costs := [grid_costs(network, replace(budget, pes=n)) for n in (1, budget.pes)])[0]:
         least, most = (min(x) for x in costs)
         for support in supports:
             spare = added(budget.room, *(Resources(*(-n for n in x)) for x in (least, support.resources)))
-            share = min(spare[n] / max(most[n] - least[n], 1) for n in range(2))
+            # Packing may get two products from a Xilinx DSP.
+            spare = spare._replace(dsps=spare.dsps * (1 + bool(budget.part and budget.family != "ecp5")))
+            share = min(spare[n] / max(most[n] - least[n], 1e-3) for n in range(3))
             size = min(1 + int(share * _LEEWAY * budget.pes), sizes[id(support)])
             sizes[id(support)] = size * (min(spare) >= 0)
     return sizes
@@ -126,8 +135,8 @@ def _helpers(workload: Workload, name: str, budget: Budget, timing: MemoryTiming
         sections = {key: section | {"lanes": lanes}}
         unit = build_design(parse_config({"name": name, "interface": "axi", "bus": asdict(budget.bus)} | sections))
         assert isinstance(unit, Unit)
-        traffic = {size: _traffic(unit, x, timing) for size, x in operations.items()}
-        rows = [x.row(traffic[x.size], prod(map(most, x.operation.shape)) / unit.macs) for x in tasks]
+        runs = {size: _run(unit, x, timing) for size, x in operations.items()}
+        rows = [x.row(*runs[x.size]) for x in tasks]
         choice = Choice(sections, unit.cost(budget.family), rows)
         if choice.cycles > before * (1 - _WORTHWHILE):
             return
@@ -135,8 +144,8 @@ def _helpers(workload: Workload, name: str, budget: Budget, timing: MemoryTiming
         yield choice
 
 
-def _traffic(unit: Unit, operation: Operation, timing: MemoryTiming) -> Traffic:
-    """Of the jobs that the compiler makes of it, together."""
+def _run(unit: Unit, operation: Operation, timing: MemoryTiming) -> tuple[Traffic, float]:
+    """The traffic of the jobs that the compiler makes of it, and the cycles that their work would fill."""
     whole, texts = [*map(most, operation.shape)], list[str]()
     kept = [min(max(_SAMPLE // prod(whole[n + 1 :]), 1), size) for n, size in enumerate(whole[:-1])] + whole[-1:]
 
@@ -157,4 +166,4 @@ def _traffic(unit: Unit, operation: Operation, timing: MemoryTiming) -> Traffic:
     job = unit.decoded_job(decoded, {name: np.zeros(x.shape, x.dtype) for name, x in decoded.operands.items()}, made)
     one, times = unit.predict(job, decoded.places, timing), (1 + len(others)) * prod(whole) / prod(kept)
     cycles, read, written = (round(x * times) for x in (one.cycles, one.bytes_read, one.bytes_written))
-    return Traffic(cycles, read, written, one.bottleneck)
+    return Traffic(cycles, read, written, one.bottleneck), job.work * times / unit.macs

@@ -73,7 +73,11 @@ def verify(
         for n, config in enumerate(configs)
     }
     for m, layer in enumerate(layers):
-        sizes = {"loops": dict(sorted(layer.loops.items())), "strides": dict(sorted(layer.strides.items()))}
+        sizes: dict[str, Any] = {
+            "loops": dict(sorted(layer.loops.items())),
+            "strides": dict(sorted(layer.strides.items())),
+        }
+        sizes |= {"types": layer.types} if layer.types else {}
         for n, config in enumerate(configs):
             arguments = (
                 {"config": config.unit_configs[layer.unit].model_dump(mode="json")}
@@ -91,12 +95,16 @@ def measure_resources(config: dict[str, Any], target: str = TARGET) -> dict[str,
 
 
 def measure_layer(
-    config: dict[str, Any], loops: dict[str, int], strides: dict[str, int], **memory: Any
+    config: dict[str, Any],
+    loops: dict[str, int],
+    strides: dict[str, int],
+    types: dict[str, str] | None = None,
+    **memory: Any,
 ) -> dict[str, Any]:
     design, timing = ArrayAccelerator(parse_config(config)), MemoryTiming(**memory)
     whole = {**design.kernel.loops, **loops}
     bounds = simulable_bounds(design, whole, strides, timing)
-    jobs = [design.random_job(np.random.default_rng(SEED), bounds=bounds, strides=strides)]
+    jobs = [design.random_job(np.random.default_rng(SEED), bounds=bounds, strides=strides, types=types)]
     result = run(design, jobs, timing=timing, seed=SEED)
     if not result.jobs:
         raise HardwareError(result.fault)

@@ -45,14 +45,14 @@ def _filter(rng: random.Random, *, is_steady: bool) -> Keys:
     inputs, outputs = ([x] * (not is_steady and rng.random() < 0.4) for x in "io")
     loops |= {x: rng.randint(1, 5) for x in inputs + outputs}
     weights, result = ", ".join([*outputs, *taps, *inputs]), ", ".join([*places, *outputs])
-    element = rng.choice(["int8", "int8", "uint8", "int5", "int16", "bf16"])
+    element = rng.choice(["int8", "int8", "uint8", "int5", "int4x2", "int16", "bf16"])
     section: Keys = {
         "loops": loops,
         "body": f"Y[{result}] += X[{', '.join(subscripts + inputs)}] * W[{weights}]",
         "types": {"X": element, "W": element, "Y": "f32" if element == "bf16" else "int40"},
         "shapes": {"X": shape + [loops[x] for x in inputs]} if is_padded else {},
     }
-    if element != "bf16" and rng.random() < 0.3:
+    if element not in ("bf16", "int4x2") and rng.random() < 0.3:
         section["zero_points"] = {"X": "zx[0]"}
     if element != "bf16" and rng.random() < 0.3:
         section["output"] = {"shift": 3, "bias": f"b[{rng.choice([*outputs, '0', places[0]])}]", "type": "int16"}

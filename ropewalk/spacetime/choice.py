@@ -51,26 +51,21 @@ def choose_schedule(
         finalists = ranked(kernel, section.auto.pes)[:2] if section.auto else []
         return finalists[0].schedule if finalists else given, finalists
 
-    def complete(schedule: Schedule, goal: Goal | None = None) -> Schedule:
+    def complete(schedule: Schedule, tuned_for: Goal | None = None) -> Schedule:
         _check_tiles(kernel, schedule)
-        tune = goal.tune if goal else partial(best_schedule, kernel)
-        return tune(schedule, free_latency=section.latency is None, free_order=section.order is None)
+        tune = tuned_for.tune if tuned_for else partial(best_schedule, kernel)
+        schedule = tune(schedule, free_latency=section.latency is None, free_order=section.order is None)
+        # Only a design on memory has a goal, and it has no buffers.
+        with located("spacetime.once"):
+            return _with_once(kernel, schedule, section) if section.once and not goal else schedule
 
     if section.auto is None:
-        return _finished(kernel, complete(given, goal), section, goal), []
+        return _with_shapes(kernel, complete(given, goal), section), []
     free_simd, keep = "simd" not in section.model_fields_set, _SHORTLIST if goal else 2
     finalists = search(kernel, given, section.auto.pes, complete, free_simd=free_simd, keep=keep)
     if goal:
         finalists = _reranked(finalists, lambda x: complete(replace(given, space=x.space, simd=x.simd), goal), goal)
-    return _finished(kernel, finalists[0].schedule, section, goal), finalists[:2]
-
-
-def _finished(kernel: Kernel, schedule: Schedule, section: SpacetimeSection, goal: Goal | None) -> Schedule:
-    """Only a design on memory has a `goal`."""
-    if goal or not section.once:
-        return _with_shapes(kernel, schedule, section)
-    with located("spacetime.once"):
-        return _with_once(kernel, schedule, section)
+    return _with_shapes(kernel, finalists[0].schedule, section), finalists[:2]
 
 
 def _with_once(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) -> Schedule:
@@ -96,6 +91,8 @@ def _with_once(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) ->
     if best and not (section.order and orders[0] in refusals):
         return replace(schedule, order=orders[0] if section.order else best)
     remedy = f"spacetime.order: [{', '.join(best)}] would work" if best else "no other order of the loops would work"
+    if not best and isinstance(refusals[orders[0]], LimitError):
+        remedy += f", but a smaller tile or latency of {orders[0][0]} may" * (schedule.tile_of(orders[0][0]) > 1)
     raise type(refusals[orders[0]])(f"{refusals[orders[0]]}; {remedy}")
 
 

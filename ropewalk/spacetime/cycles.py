@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, pairwise
-from math import prod
+from math import lcm, prod
 from typing import NamedTuple
 
 from ropewalk.nest.statements import Bounds
@@ -96,10 +96,12 @@ def _steps(mapping: Mapping, bounds: Bounds, hazards: Sequence[Hazard]) -> int:
     parts = counter.parts(counter.job(bounds))
     starts = list(accumulate((count for count, _ in parts), initial=0))
     changes = {*starts, *(run for x in mapping.buffers for run in x.changes(bounds) if 0 < run < starts[-1])}
-    steps = 0
-    for run, end in pairwise(sorted(changes)):
-        loads = (x.run_tokens(bounds, run, is_last=run + 1 == starts[-1]) for x in mapping.buffers)
-        steps += (end - run) * max(counter.count(parts[bisect(starts, run) - 1][1]), *loads)
+    # Beats that do not divide a run make its tokens vary, with this period.
+    steps, period = 0, lcm(*(x.port_lanes for x in mapping.buffers))
+    for first, end in pairwise(sorted(changes)):
+        for run in range(first, end)[:period]:
+            loads = (x.run_tokens(bounds, run, is_last=run + 1 == starts[-1]) for x in mapping.buffers)
+            steps += len(range(run, end, period)) * max(counter.count(parts[bisect(starts, run) - 1][1]), *loads)
     return steps
 
 

@@ -20,13 +20,13 @@ def with_buffers(kernel: Kernel, mapping: Mapping, tensors: Sequence[str]) -> Ma
     """A loop that sizes a buffer may then be at most as long as in the config."""
     outer = mapping.digits[0].loop
     flows = [next(x for x in mapping.input_ports if x.access.tensor == name) for name in tensors]
-    buffers = [_in_ram(kernel, mapping, flow) for flow in flows]
+    buffers = [_buffer(kernel, mapping, flow) for flow in flows]
     tapped = [_with_taps(kernel, mapping, x) if x.step else x for x in buffers]
     sliding = [x for x in tapped if x and x.step]
     # Taps set the pace of every step, so either all sliding inputs have them or none.
     has_taps = bool(all(tapped) and len({x.sizes[2:] for x in sliding}) == 1)
     sizing = (x for x in kernel.loops if x != outer and (has_taps or any(flow.access.uses(x) for flow in flows)))
-    chosen = tuple(filter(None, tapped) if has_taps else buffers)
+    chosen = tuple(x if x.store is Store.TAPS else _banked(x) for x in (filter(None, tapped) if has_taps else buffers))
     return replace(mapping, buffers=chosen, sized_for=tuple((x, kernel.loops[x]) for x in sizing))
 
 
@@ -35,7 +35,8 @@ def _moving(digits: Sequence[Digit], bounds: Bounds, outer: str) -> list[Digit]:
     return [x for x in digits if x.extent != 1 and (x.loop == outer or x.weight < bounds[x.loop])]
 
 
-def _in_ram(kernel: Kernel, mapping: Mapping, flow: Flow) -> Buffer:
+def _buffer(kernel: Kernel, mapping: Mapping, flow: Flow) -> Buffer:
+    """In RAM or registers. Its `capacity` counts rows, until it is `_banked`."""
     access, outer = flow.access, mapping.digits[0]
     sizes, shape, (first, *others) = kernel.sizes(access.tensor), kernel.shape(access.tensor), access.subscripts
     stride = dict(first.terms).get(outer.loop, 0)
@@ -66,11 +67,15 @@ def _in_ram(kernel: Kernel, mapping: Mapping, flow: Flow) -> Buffer:
         rows = newest - reach[0].start + behind * buffer.step
     elif not any(access.uses(x.loop) for x in _moving([x for x, _ in beat_digits(mapping, flow)], kernel.loops, "")):
         buffer = replace(buffer, store=Store.REGISTERS)
+    return replace(buffer, capacity=rows)
 
-    beats = (offsets,) if buffer.store is Store.RAM else (offsets[:1],)
+
+def _banked(buffer: Buffer) -> Buffer:
+    lanes, rows = buffer.lanes if buffer.store is Store.RAM else buffer.lanes[:1], buffer.capacity
+    beats = (tuple(tuple(map(int.__sub__, lane, lanes[0])) for lane in lanes),)
     if (banks := banking.least_banks(beats, buffer.port_lanes)) is None:
-        raise InputError(f"a beat of {access} needs more than {limits.BANKS} memory banks")
-    pitches = banking.pitches(beats, (rows, *shape[1:]), banks)
+        raise InputError(f"a beat of {buffer.flow.access} needs more than {limits.BANKS} memory banks")
+    pitches = banking.pitches(beats, (rows, *buffer.shape[1:]), banks)
     capacity = max(1 << (rows * pitches[0] - 1).bit_length(), 2 * banks)
     return replace(buffer, pitches=pitches, banks=banks, capacity=capacity)
 
@@ -81,8 +86,7 @@ def _port_lanes(kernel: Kernel, mapping: Mapping, buffer: Buffer) -> int:
     (_, run), *_ = counter.parts(counter.job({**kernel.loops, outer.loop: 2 * outer.weight}))
     walked = ([n * kernel.loops[loop] for loop, n in x.terms[-1:]] for x in buffer.sizes[1:])
     *lines, length = buffer.step, *(min([size, *x]) for size, x in zip(buffer.shape[1:], walked, strict=True))
-    # A tensor of one axis has no lines to start afresh, so its beats must divide a run.
-    options = [n for n in range(1, min(length, limits.BANKS) + 1) if lines or length % n == 0]
+    options = range(1, min(length, limits.BANKS) + 1)
     return min(options, key=lambda n: max(prod(lines) * -(-length // n), counter.count(run)))
 
 
@@ -96,7 +100,7 @@ def _with_taps(kernel: Kernel, mapping: Mapping, buffer: Buffer) -> Buffer | Non
     if any(x.weight > 1 or mapping.reduces(x.loop) for x in moving) or buffer.flow not in mapping.operands:
         return None
     reach = tuple(x.reach({**kernel.loops, **dict.fromkeys(loops, 1)}) for x in subscripts)
-    tapped = replace(buffer, store=Store.TAPS, reach=reach, port_lanes=1)
+    tapped = replace(buffer, store=Store.TAPS, reach=reach, port_lanes=1, capacity=0)
     extra = [size - kernel.loops[loop] for size, loop in zip(buffer.shape, loops, strict=True)]
     # The last step must take the last element, and the window cannot go back at the end of a line.
     fits = all(map(int.__le__, extra, tapped.lead)) and min(extra[1:], default=0) >= 0

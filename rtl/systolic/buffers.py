@@ -1,6 +1,6 @@
 """The storage of the inputs that cross their ports once. It obeys the tokens, and never stalls."""
 
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from ropewalk.rtl.memory.attributes import ram_attributes
 from ropewalk.rtl.memory.banks import Banks
+from ropewalk.rtl.memory.delay_line import shift_register
 from ropewalk.rtl.pipeline import delay, gated, held
 from ropewalk.rtl.systolic.token import buffer_layout, edges
 from ropewalk.spacetime.buffers import LINE_CYCLES, Buffer, Store
@@ -51,13 +52,15 @@ class InputBuffer(wiring.Component):
                 older, token = list(lines.o), delay(m, token, LINE_CYCLES, f"{name}_token")
             places = product(range(span), enumerate(ages))
             ages = {(*key, age): older[age].word_select(n, len(i[0])) for age, (n, key) in places}
-        window = {}
-        for key, tap in ages.items():
-            for age in range(buffer.spans[-1]):
-                tap = window[*key, age] = held(m, tap, token.write, 1, "_".join(["tap", *map(str, (*key, age))]))
         # A lane that is past its loop's bound in every job may take any tap.
         spans = list(zip(buffer.lead, buffer.spans, strict=True))
-        return [window[*((lead - x) % span for x, (lead, span) in zip(at, spans, strict=True))] for at in buffer.lanes]
+        wanted = [tuple((lead - x) % span for x, (lead, span) in zip(at, spans, strict=True)) for at in buffer.lanes]
+        window = {}
+        for key, tap in ages.items():
+            for before, age in pairwise([-1, *sorted({x[-1] for x in wanted if x[:-1] == key})]):
+                name = "_".join(["tap", *map(str, (*key, age))])
+                tap = window[*key, age] = shift_register(m, tap, token.write, age - before, name)
+        return [window[x] for x in wanted]
 
     def _address(self, lane: tuple[int, ...]) -> int:
         return sum(map(int.__mul__, lane, self.buffer.pitches))

@@ -65,9 +65,28 @@ def test_a_gguf_files_winner_takes_its_types_and_runs_a_token_in_about_the_ranke
     best = cli("explore", "a.gguf", "--context", 40, "--pes", 4, "--top", 1, "--json").json["designs"][0]
     model = ropewalk.compile_model("a.gguf", "out", design=best["config"], context=40)
     assert model.design.config.kernel.types["W"] == ["q4_0", "q8_0"]
+    assert "pooling" not in [x["kind"] for x in best["kinds"]]
     assert list(model.design.units) == ["array", "rope", "vector"]
     cycles, _ = predict(model, {"tokens": 1, "length": 40, "outputs": 1}, MemoryTiming())
     assert cycles == pytest.approx(best["cycles"], 0.15)
+
+
+@pytest.mark.parametrize("weights", ["q4_0", "bf16"])
+def test_the_winner_for_a_bare_config_runs_the_model_with_weights(cli, weights):
+    write_model(Path("model"), "llama", **IN_BLOCKS)
+    options = ["--context", 8, "--weights", weights, "--pes", 1, "--top", 1, "--json"]
+    outcome = cli("explore", "model/config.json", *options)
+    best = outcome.json["designs"][0]
+    assert cli("compile", "model", "--for", best["config"], "--weights", weights, "-o", "out").status == 0
+    assert f"give compile --weights {weights}" in outcome.err
+    assert all(0 < x["utilization"] <= 1 for x in best["operations"])
+
+
+def test_more_dsps_never_give_a_slower_winner_and_too_few_leave_the_array_alone():
+    workload = ropewalk.load_workload(saved(LLAMA), context=64, weights="q8_0")
+    winners = {n: ropewalk.explore_designs(workload, 16, dsps=n, top=1).winners[0] for n in (8, 44, 52, 70)}
+    assert all(x.resources.dsps <= n and bool(x.support.units) == (n > 8) for n, x in winners.items())
+    assert winners[44].cycles > winners[52].cycles >= winners[70].cycles
 
 
 def test_a_bare_config_has_the_products_of_the_model_with_weights():

@@ -94,13 +94,59 @@ def test_jobs_with_keep_give_an_output_in_every_cycle():
     assert cycles == list(range(cycles[0], cycles[0] + 9 + 5 + 7))
 
 
-@pytest.mark.parametrize(("multipliers", "lanes"), [(2, 1), (4, 2), (8, 4)])
+@pytest.mark.parametrize(("multipliers", "lanes"), [(2, 1), (3, 2), (4, 2), (8, 4)])
 def test_a_decimators_port_has_the_fewest_lanes_that_keep_it_busy(multipliers, lanes):
     design = filtered("Y[n] += X[4*n + t] * W[t]", {"n": 40, "t": 8}, {"space": {"t": 1}, "simd": {"t": multipliers}})
     x, taps = data(4 * 60 + 4), data(8)
     (job,) = exact(design, [design.job({"X": x, "W": taps})]).jobs
     assert np.array_equal(job.output, np.correlate(x, taps)[::4])
-    assert design.ports[0].elements == lanes and job.cycles < 60 * 8 / multipliers + 30
+    assert design.ports[0].elements == lanes and job.cycles < 60 * -(-8 // multipliers) + 30
+
+
+def test_padding_is_the_zero_point_whichever_of_the_two_comes_once():
+    for once in (["X"], ["zx"], ["X", "zx"]):
+        extras = {"shapes": {"X": [5]}, "zero_points": {"X": "zx[0]"}}
+        design = filtered(FIR, {"n": 5, "t": 2}, {"space": {"t": 2}, "once": once}, **extras)
+        job = design.job({"X": np.arange(8, 13), "W": [1, 1], "zx": [7]})
+        assert exact(design, [job]).jobs[0].output.tolist() == [1, 3, 5, 7, 9]
+
+
+def test_a_beat_need_not_divide_the_stride():
+    design = filtered("Y[n] += X[7*n + t] * W[t]", {"n": 9, "t": 16}, {"space": {"t": 1}, "simd": {"t": 4}})
+    assert design.ports[0].elements == 2
+    exact(design, [design.random_job(np.random.default_rng(0), bounds={"t": t}) for t in (16, 12, 3)])
+
+
+def test_a_long_echo_lies_in_ram():
+    design = filtered("Y[n] += X[n - 512*t] * W[t]", {"n": 1100, "t": 3}, {"space": {"t": 3}}, shapes={"X": [1100]})
+    x = data(1100)
+    (job,) = exact(design, [design.job({"X": x, "W": [1, 2, 3]})]).jobs
+    assert job.output[-1] == x[-1] + 2 * x[-513] + 3 * x[-1025]
+    assert len(verilog(design)) < 2 * len(verilog(fir()))
+
+
+def test_a_stream_of_packed_elements_continues():
+    types = {"X": "int4x2", "W": "int4x2", "Y": "int32"}
+    design = array({"space": {"t": 4}, "once": ["X", "W"]}, {"n": 6, "t": 4}, FIR, types, shapes={"X": [6]})
+    first = design.job({"X": np.arange(1, 6), "W": np.ones(4, int)})
+    assert check(design, [first, design.job({"X": np.ones(3, int)}, after=first)]).jobs[1].output.tolist() == [
+        13,
+        11,
+        8,
+    ]
+
+
+def test_a_stream_continues_only_through_the_configs_window():
+    design = filtered("Y[b, n] += X[2*b + n + t] * W[t]", {"b": 2, "n": 8, "t": 3}, {"space": {"t": 3}})
+    first = design.random_job(rng := np.random.default_rng(0), bounds={"n": 7})
+    with pytest.raises(InputError, match="X can continue only with the config's n of 8"):
+        design.random_job(rng, after=first)
+
+
+def test_auto_counts_the_buffers_and_keeps_to_their_limit():
+    spacetime = {"auto": {"pes": 9}, "on_chip_bytes": 300}
+    design = filtered(IMAGE, {"r": 36, "c": 64, "p": 3, "q": 3}, spacetime, shapes={"X": [36, 64]})
+    assert design.explain()["cycles"] <= image(36, 64).explain()["cycles"]
 
 
 def test_channels_strides_and_dilation_need_only_some_lines():

@@ -10,6 +10,7 @@ from ropewalk.design.array.stage_values import with_stage_values
 from ropewalk.design.base import Job, Port
 from ropewalk.design.values import random_values
 from ropewalk.dtypes import Array, Tensors
+from ropewalk.dtypes.cells import patterns
 from ropewalk.models import nest, recurrence
 from ropewalk.nest.kernel import Kernel
 from ropewalk.nest.statements import Access, Affine, Statement
@@ -46,27 +47,36 @@ class ArrayJob(Job):
             return next(x for x in self.mapping.buffers if x.flow.access.tensor == tensor).sent_shape(self.command)
         return (*self.batch, *self.kernel.shape(tensor))
 
+    def _stream(self, tensor: str) -> Array:
+        """Its history and then its new rows, an element to each place."""
+        element, rows = self.kernel.types[tensor], self.inputs[tensor]
+        if element.is_packed:
+            rows = element.unpacked.from_bits(patterns(element, rows)[0][..., : self.shape(tensor)[-1]])
+        return np.concatenate([self.history.get(tensor, rows[:0]), rows])
+
     def _tails(self) -> Tensors:
         """Of each stream that a next job would continue, the last rows that its windows can reach."""
         tails = {}
         for buffer, name in ((x, x.flow.access.tensor) for x in self.mapping.buffers):
             if buffer.overlap is not None:
-                rows = np.concatenate([self.history.get(name, self.inputs[name][:0]), self.inputs[name]])
+                rows = self._stream(name)
                 tails[name] = rows[max(len(rows) - max(buffer.overlap - buffer.reach[0].start, 0), 0) :].copy()
         return tails
 
     def _with_history(self) -> tuple[Kernel, Tensors]:
         """The ordinary job that has the same results: its streams start earlier, and its subscripts later."""
         kernel, inputs = self.kernel, dict(self.inputs)
-        for name, rows in self.history.items():
-            inputs[name] = np.concatenate([rows, inputs[name]])
+        for name in self.history:
+            inputs[name], types = self._stream(name), {**kernel.types, name: kernel.types[name].unpacked}
             later = Affine((), len(inputs[name]) - kernel.shape(name)[0])
             factors = [
                 Access(name, (x.subscripts[0] + later, *x.subscripts[1:])) if x.tensor == name else x
                 for x in kernel.statement.factors
             ]
             shapes = {**kernel.shapes, name: inputs[name].shape}
-            kernel = replace(kernel, statements=(Statement.summing(kernel.output, factors),), shapes=shapes)
+            kernel = replace(
+                kernel, statements=(Statement.summing(kernel.output, factors),), shapes=shapes, types=types
+            )
         return kernel, inputs
 
     def results(self) -> Tensors:
@@ -92,6 +102,14 @@ class ArrayJob(Job):
         """Without the unused end of a last cell."""
         codes, scales = super().patterns(port)
         return codes[..., : self.shape(port.tensor)[-1]], scales[..., : self.shape(port.tensor)[-1]]
+
+    def outside(self, port: Port) -> Array | int:
+        """An operand's zero point, as the grid meets it."""
+        if not (flow := self.mapping.zero_points.get(port.name)) or self.mapping.buffer(self._flow(port)):
+            return 0
+        order, name = streams.stream_order(replace(self.mapping, buffers=()), flow, self.kernel), flow.access.tensor
+        codes = patterns(flow.type, self.inputs[name])[0][..., : self.shape(name)[-1]]
+        return np.where(order < 0, 0, codes.reshape(-1)[np.maximum(order, 0)])
 
     def blank_output(self, port: Port) -> Array:
         # A strided output has elements that no iteration writes.

@@ -104,7 +104,7 @@ def check_kept(config: Kernel, mapping: ArrayMapping, before: Bounds, bounds: Bo
             f"{loop} would be {bounds[loop]}, and was {before[loop]} in the job before; only {outer} may change"
         )
     for buffer in (x for x in mapping.buffers if x.overlap is not None):
-        for loop, _ in (term for size in buffer.sizes for term in size.terms if size.terms[-1] != term):
+        for loop, _ in (*buffer.sizes[0].terms, *(term for size in buffer.sizes[1:] for term in size.terms[:-1])):
             if loop != outer and bounds[loop] != config.loops[loop]:
                 raise InputError(
                     f"{buffer.flow.name} can continue only with the config's {loop} of {config.loops[loop]}"

@@ -54,7 +54,8 @@ def command_notes(mapping: Mapping) -> str:
     effects = "; ".join(f"`{name}` {x['with_keep']}" for name, x in buffers(mapping).items())
     return f"The buffers are built for {most}. " * bool(most) + (
         f"`{KEEP}` is no bound: 1 goes on from the last job, with the same bounds but for `{mapping.digits[0].loop}`. "
-        f"Then {effects}. A tensor that continues sends only the new indices of its first axis."
+        f"Then {effects}. A tensor that continues sends only the new indices of its first axis, and a loop that "
+        "widens its window must then have its greatest bound, if the tensor's shape depends on it."
     )
 
 

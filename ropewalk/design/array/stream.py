@@ -160,8 +160,12 @@ class ArrayDesign(Design):
         one axis more, a recurrence's inputs hold several problems. With `spacetime.once`, a job may go on `after` the
         last: it keeps that one's taps, and a stream's tensor holds only its new rows.
         """
-        kept = self._kept(after)
-        for name in (x for x in kept if x in tensors and not np.array_equal(tensors[x], kept[x])):
+        tensors, kept = {name: np.asanyarray(x) for name, x in tensors.items()}, self._kept(after)
+        for name in (
+            x
+            for x in kept
+            if x in tensors and convert(x, tensors[x], self.kernel.types[x]).tobytes() != kept[x].tobytes()
+        ):
             raise InputError(f"{name} is kept from the job before; leave it out, or leave out after")
         require(tensors := {**tensors, **kept}, self.input_names)
         kernel, bounds, strides = with_choices(self.kernel, types or {}), bounds or {}, strides or {}
@@ -272,7 +276,7 @@ class ArrayDesign(Design):
     def _kept(self, after: ArrayJob | None) -> Tensors:
         """The inputs that a job takes from the one before."""
         if after and not (
-            self.mapping.buffers and isinstance(after, ArrayJob) and after.command.keys() == {*self.command_fields}
+            self.mapping.buffers and isinstance(after, ArrayJob) and after.mapping.buffers == self.mapping.buffers
         ):
             raise InputError("after: only a design with spacetime.once can go on from a job, which must be its own")
         return {
@@ -300,8 +304,7 @@ class ArrayDesign(Design):
             sizes = [*map(in_bounds, buffer.sizes)]
             return Port(flow.name, flow.access.tensor, flow.type, buffer.port_lanes, {"row_major": sizes})
         port = Port(flow.name, flow.access.tensor, flow.type, flow.lanes * flow.words, order)
-        zero_point = self.mapping.zero_points.get(flow.name)
-        return replace(port, scales=flow.lanes * flow.scales, zero_point=zero_point.name if zero_point else "")
+        return replace(port, scales=flow.lanes * flow.scales)
 
     def _resized(
         self, bounds: Bounds, strides: Bounds, shapes: dict[str, Shape], types: Mapping[str, str] | None = None

@@ -9,6 +9,7 @@ from rich.table import Table
 from ropewalk.design.array.specification import sum_level
 from ropewalk.design.summary import listed, pairs, performance
 from ropewalk.nest.kernel import SumDigit
+from ropewalk.picture.layout import counted
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
 
@@ -47,7 +48,7 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
         "order": ", ".join(report["order"]),
         "sums": "; within that ".join(sum_level(SumDigit(**x)) for x in report["reduction_order"]) or "one term each",
         **({"output": _OUTPUT_STAGE.format_map(report["output"])} if "output" in report else {}),
-        "storage": f"{report['accumulators']:,} words of partial and finished sums",
+        "storage": f"{counted(report['accumulators'], 'word')} of partial and finished sums",
     }
     for name, buffer in report.get("buffers", {}).items():
         facts[f"once {name}"] = f"{buffer['lanes']} a beat, into {buffer['text']}; with keep it {buffer['with_keep']}"
