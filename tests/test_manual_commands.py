@@ -29,7 +29,9 @@ QUICK = ("kernel.md", "space-time.md", "filters.md", "assembly.md", "configs.md"
 # A file that a command names is the last listing of its language above.
 LISTINGS = {".s": "asm", ".py": "python", ".yaml": "yaml", ".c": "c"}
 # These install, need a cluster or a second terminal, route a whole SoC, or are this very test.
-NOT_RUN = re.compile(r"^(make|pip|git|dask|srun) |--scheduler|--serve|litex://|--board (ulx3s|ecp)|ropewalk\.regress")
+NOT_RUN = re.compile(
+    r"^(make|pip|git|source|dask|srun) |--scheduler|--serve|litex://|--board (ulx3s|ecp)|ropewalk\.regress"
+)
 TOPOLOGY = "Layer,M,N,K,\nfirst,16,32,24,\nsecond,16,8,32,\n"
 MODEL = {
     "model_type": "llama",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import gcd
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, LimitError, located
@@ -114,6 +115,12 @@ def _with_shapes(kernel: Kernel, schedule: Schedule, section: SpacetimeSection) 
     """A job's choice among them must change only its cycles."""
     if not section.tile_shapes:
         return schedule
+    if section.latency is None:
+        # The default was chosen for `tile` alone.
+        steps = {
+            x: [shape[x] // schedule.width(x) for shape in section.tile_shapes if x in shape] for x in kernel.loops
+        }
+        schedule = replace(schedule, latency={x: gcd(n, *steps[x]) for x, n in schedule.latency.items()})
     for n, shape in enumerate(section.tile_shapes):
         _check_tiles(kernel, replace(schedule, tile={**schedule.tile, **shape}), f"tile_shapes.{n}")
     mapping = map_kernel(kernel, schedule := replace(schedule, tile_shapes=tuple(section.tile_shapes)))

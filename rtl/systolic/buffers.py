@@ -100,7 +100,8 @@ class LineBuffers(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        column, turn = Signal(range(self.length), reset_less=True), Signal(self.lines, init=1)
+        column = Signal(range(self.length), reset_less=True)
+        turn = Signal(self.lines, init=1)
         with m.If(self.shift):
             m.d.sync += column.eq(Mux(self.opens, 0, column + 1))
         with m.If(self.shift & self.opens):

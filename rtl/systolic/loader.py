@@ -43,7 +43,8 @@ class Loader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, buffer = Module(), self.buffer
         self._resumes = self.keeps if buffer.overlap is not None else Const(0)
-        loads, exhausted = Signal(), Signal(init=1)
+        loads = Signal()
+        exhausted = Signal(init=1)
         loaded = named(m, loads & self.leaves, "loaded")
         ends, count = self._head(m, loaded)
         with m.If(self.start):

@@ -105,7 +105,7 @@ class Pacer(wiring.Component):
     def _loaders(self, m: Module) -> list[Loader]:
         """They start a job as the last token of the one before leaves, or once it is accepted if that is later."""
         mapping, token, leaves = self.mapping, self.o.payload, self.o.valid & self.o.ready
-        pending, busy, opening = Signal(), Signal(), Signal()
+        pending, busy, opening = (Signal(name=x) for x in ("pending", "busy", "opening"))
         finishes = leaves & token.yields & token.final
         start = named(m, pending & (~busy | finishes), "start")
         m.d.sync += [pending.eq(self.accept | (pending & ~start)), busy.eq(start | (busy & ~finishes))]

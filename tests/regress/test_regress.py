@@ -24,8 +24,8 @@ from ropewalk.regress.subjects import COVERED, subject, subject_design
 
 
 def test_the_cases_cross_every_kind_simulator_and_stall_and_follow_the_seed():
-    cases = [case(5, number) for number in range(165)]
-    assert len({x.name.split("-", 1)[1] for x in cases}) == 7 * 2 * 4
+    cases = [case(5, number) for number in range(195)]
+    assert len({x.name.split("-", 1)[1] for x in cases}) == 8 * 2 * 4
     assert cases[0] == case(5, 0) != case(6, 0)
 
 

@@ -9,7 +9,7 @@ def cube(size):
     return dict.fromkeys("ijk", size)
 
 
-@pytest.mark.parametrize("number", [3, 4, 5])
+@pytest.mark.parametrize("number", [3, *(pytest.param(x, marks=pytest.mark.regress) for x in (4, 5))])
 def test_int8_on_16x16(number):
     design = array(preset(number, 16, 16), cube(64))
     assert check(design, simulator="verilator").jobs[0].cycles <= 1100

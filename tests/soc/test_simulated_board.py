@@ -71,7 +71,7 @@ def test_the_controller_reads_a_word_in_every_second_cycle_but_for_refresh_and_n
         assert 0.92 < board.memory.read_rate(1 << 19) / 8 < 0.96
 
 
-@pytest.mark.parametrize("width", [32, pytest.param(64, marks=pytest.mark.regress), 256])
+@pytest.mark.parametrize("width", [32, *(pytest.param(x, marks=pytest.mark.regress) for x in (64, 256))])
 def test_a_bus_of_another_width_than_the_memorys(width):
     design = array({"space": {"j": 2}}, {"i": 5, "j": 19, "k": 23}, bus={"width": width, "address_bits": 20})
     with ropewalk.serve_board(design) as served:

@@ -53,7 +53,7 @@ def _arithmetic(mapping: SumMapping, dsp_adds: bool) -> Cost:
     element, lanes, terms = mapping.output.type, mapping.simd.lanes, mapping.tree_terms
     factors = [flow.type for flow in mapping.factors]
     pairs = mapping.packed * (lanes // 2)
-    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * either(Cost(dsps=1), Cost(75, 105, 2))
+    pe = (lanes - 2 * pairs) * product(factors, element) + pairs * either(Cost(dsps=1), Cost(30, 73, 2, lut4s=30))
     pe += _sums_in_luts(mapping, dsp_adds) * adder(element)
     bits = element.bits if element.is_float or len(factors) > 2 else sum(x.bits for x in factors)
     for level in range(bits_for(terms)):
