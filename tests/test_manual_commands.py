@@ -28,9 +28,9 @@ PAGES = [name for name, blocks in BLOCKS.items() if "sh" in dict(blocks)]
 QUICK = ("kernel.md", "space-time.md", "filters.md", "assembly.md", "configs.md", "encoding.md", "python-programs.md")
 # A file that a command names is the last listing of its language above.
 LISTINGS = {".s": "asm", ".py": "python", ".yaml": "yaml", ".c": "c"}
-# These install, need a cluster or a second terminal, route a whole SoC, or are this very test.
+# These install, need a cluster, build the bitstreams of `make bench`, or are this very test.
 NOT_RUN = re.compile(
-    r"^(make|pip|git|source|dask|srun) |--scheduler|--serve|litex://|--board (ulx3s|ecp)|ropewalk\.regress"
+    r"^(make|pip|git|source|dask|srun) |--scheduler|(rope_axi|chat) --board (ulx3s|ecp)|ropewalk\.regress"
 )
 TOPOLOGY = "Layer,M,N,K,\nfirst,16,32,24,\nsecond,16,8,32,\n"
 MODEL = {
@@ -73,10 +73,14 @@ def test_every_command_and_option_exists(page):
 
 
 @pytest.mark.parametrize("page", [pytest.param(x, marks=[pytest.mark.regress] * (x not in QUICK)) for x in PAGES])
-def test_the_commands_succeed(page, tmp_path):
+def test_the_commands_succeed(page, tmp_path, request):
     tools = [Path(sys.executable).parent, os.environ["PATH"], find_tool("iverilog").path.parent]
-    environment, listings = os.environ | {"PATH": os.pathsep.join(map(str, tools))}, {}
+    place, listings = (
+        {"cwd": tmp_path, "env": os.environ | {"PATH": os.pathsep.join(map(str, tools))}, "text": True},
+        {},
+    )
     (tmp_path / "examples").symlink_to(manual.ROOT / "examples")
+    served = None
     for language, block in BLOCKS[page]:
         listings[language] = block
         for line in (x for x in commands(block * (language == "sh")) if not NOT_RUN.search(x)):
@@ -86,7 +90,17 @@ def test_the_commands_succeed(page, tmp_path):
                     DATA[path.name](path)
                 elif LISTINGS.get(path.suffix) in listings and not path.exists() and before != "-o":
                     path.write_text(listings[LISTINGS[path.suffix]])
-            run = subprocess.run(["bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True)
+            if "--serve" in words:
+                # A reader leaves this running in another terminal. Here it takes any free port.
+                server = subprocess.Popen(
+                    [*words[: words.index("--serve")], "--serve", "0"], stdout=subprocess.PIPE, **place
+                )
+                request.addfinalizer(server.communicate)
+                request.addfinalizer(server.terminate)
+                served = next(found[0] for x in server.stdout if (found := re.search(r"litex://\S+", x)))
+                continue
+            command = re.sub(r"litex://\S+", served, line) if "litex://" in line else line
+            run = subprocess.run(["bash", "-c", command], capture_output=True, **place)
             assert run.returncode == 0, f"{line}\n{run.stdout}\n{run.stderr}"
 
 
