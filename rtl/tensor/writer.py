@@ -60,7 +60,10 @@ class TensorWriter(wiring.Component):
     def _scatter(self, m: Module, addresses: AddressGenerator, elements: Elements) -> Value:
         bus, runs, run, shift = self.pattern.bus, addresses.o, addresses.o.payload, exact_log2(elements.size)
         depth = buffer_words(bus, self.pattern.longest, elements.ahead)
-        aligner = Aligner(8 * elements.size, inputs=elements.lanes, outputs=bus.bytes >> shift, registered=False)
+        # A row of several words takes as many cycles to leave, in which short beats must be able to fill the next.
+        per_word = bus.bytes >> shift
+        registered = elements.is_ragged and elements.lanes > per_word
+        aligner = Aligner(8 * elements.size, inputs=elements.lanes, outputs=per_word, registered=registered)
         m.submodules.aligner = aligner
         m.submodules.waiting = waiting = Queue(self.pattern.run, depth=_WAITING_RUNS)
         m.submodules.buffer = buffer = Queue(beat(bus.width).members["payload"].shape, depth=depth)

@@ -124,6 +124,15 @@ def test_cycles(body, most):
     assert each <= most * 576 / 2 and cycles[0] - each <= 250
 
 
+def test_a_bus_narrower_than_a_beat_of_f32_still_takes_a_word_each_cycle():
+    narrow = ropewalk.Device(
+        ropewalk.load_design("softmax", ["vector.lanes=2", "vector.formats=[bf16, f32]", "bus.width=32"])
+    )
+    narrow({"x": normal(4, 2048).astype(BF16.storage)}, body="y = x", types={"y": "bf16"}, check=True)
+    assert narrow.last.cycles == pytest.approx(narrow.last.predicted_cycles, 0.01)
+    assert narrow.last.cycles < 1.1 * 4 * 2048 / 2
+
+
 def test_a_job_that_the_unit_cannot_run_ends_with_a_status():
     design, rng = device().design, np.random.default_rng(0)
     refusals = {"in0_type": (3, Status.BAD_TENSOR_DTYPE), "out0_type": (2, Status.BAD_TENSOR_DTYPE)}
