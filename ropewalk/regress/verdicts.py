@@ -27,6 +27,8 @@ _UNREACHABLE = {
     r"|^launcher\S* in unit:.*(check_\w+|\|refusal_choice\)) \? <then>",
     # A piece has an element or more, so it completes a row that had all but one.
     "memory.Aligner": r"^(launcher.*keeps\[[01]|rope_axi.*keeps\[[23])\] & ~emits\) \? held<then>",
+    # This ring is written a beat at a time, read at a stride of two, and never made to wait.
+    "memory.Banks": r"^ring\S* in banks:",
     # An operator with one core gives it a command that only reset ends.
     "rope.RopeUnit": r"^(launcher|rope_axi).*<then>if \(.*m_axis_y_last\) busy",
     # Two bits choose among three readers.
