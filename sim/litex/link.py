@@ -39,7 +39,8 @@ class Link:
         try:
             self._socket = socket.create_connection(endpoint(url), PATIENCE_SECONDS)
         except OSError as error:
-            raise ToolError(f"{url}: cannot connect ({error.strerror or error}); start litex_server there") from None
+            advice = "start litex_server there, or `ropewalk board --board sim` with `--serve`"
+            raise ToolError(f"{url}: cannot connect ({error.strerror or error}); {advice}") from None
         with self._exchange():
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             # The server greets with a line that has no end mark.
