@@ -4,6 +4,7 @@ from typing import Any
 
 from ropewalk.hardware.bus import memory_text
 from ropewalk.isa.machine import SequencerSpec
+from ropewalk.picture.layout import counted
 
 
 def listed(facts: dict[str, str]) -> str:
@@ -35,7 +36,7 @@ def sequencer_facts(spec: SequencerSpec) -> dict[str, str]:
     options = {"a multiplier": spec.multiplier, "a divider": spec.divider, "signed arithmetic": spec.signed}
     return {
         "memories": f"{spec.instructions:,} instructions, {spec.registers:,} registers, {spec.data:,} words of data",
-        "built with": ", ".join([f"{spec.ttl_pins} ttl pins", *filter(options.get, options)]),
+        "built with": ", ".join([counted(spec.ttl_pins, "ttl pin"), *filter(options.get, options)]),
     }
 
 

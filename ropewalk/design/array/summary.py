@@ -58,7 +58,7 @@ def _sum_facts(report: dict[str, Any]) -> dict[str, str]:
         facts["a sum"] = _OVERFLOW.format_map(report)
     if report["interface"] == "axi":
         boxes = (
-            f"{name} {'x'.join(map(str, x['box']))} in {x['banks']} banks"
+            f"{name} {'x'.join(map(str, x['box']))} in {counted(x['banks'], 'bank')}"
             for name, x in report["tile_memories"].items()
         )
         facts["memories"] = f"{', '.join(boxes)}; {report['on_chip_bytes']:,} bytes on chip in all"

@@ -4,6 +4,7 @@ from typing import Any
 
 from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.vector.job import VectorJob
+from ropewalk.picture.layout import counted
 from ropewalk.spacetime.vector_timing import DEPENDENT
 from ropewalk.vector.spec import CHUNKS_HELD, INPUTS, OUTPUTS, PARTIAL_SUMS, VectorSpec
 from ropewalk.vector.values import AXES
@@ -17,8 +18,9 @@ def sum_order(spec: VectorSpec) -> list[dict[str, Any]]:
 
 
 def _sums(spec: VectorSpec) -> str:
+    tree = f"each {spec.lanes} neighbours are added as a balanced tree, and those results"
     return (
-        f"each {spec.lanes} neighbours are added as a balanced tree, and those results go round {PARTIAL_SUMS} partial "
+        f"{tree if spec.lanes > 1 else 'the elements'} go round {PARTIAL_SUMS} partial "
         "sums; at the end the two that were least recently added to are added, until one is left"
     )
 
@@ -36,9 +38,10 @@ def vector_specification(spec: VectorSpec, job: VectorJob, cycles: int) -> Speci
         tuple(Tensor(name, role, " or ".join(map(str, formats)), sizes, axes) for name, role, formats in roles),
         "Tensors need none. A stride of 0 broadcasts. The last stride of a block type is that of a block, and the "
         "unused end of an output's last block is written as zeros.",
-        f"{spec.lanes} lanes take a row in chunks of {spec.chunk} elements. A row of more than "
+        f"It takes a row in chunks of {spec.chunk} elements. A row of more than "
         f"{CHUNKS_HELD * spec.chunk:,} is read again in each pass.",
-        f"An instruction takes {spec.lanes} elements a cycle, and its results can be used {DEPENDENT} cycles later.",
+        f"An instruction takes {counted(spec.lanes, 'element')} a cycle, and its results can be used "
+        f"{DEPENDENT} cycles later.",
         {
             "settings": {**job.command, "body": job.compiled.text},
             "shapes": {x.name: list(x.shape) for x in job.tensors.values()},
@@ -56,7 +59,7 @@ def vector_facts(spec: VectorSpec, report: dict[str, Any]) -> dict[str, str]:
     return {
         "body": "; ".join(report["body"]),
         "tensors": "; ".join(tensors),
-        "built with": f"{spec.lanes} lanes, for {', '.join(report['formats'])}",
+        "built with": f"{counted(spec.lanes, 'lane')}, for {', '.join(report['formats'])}",
         "program": "instructions: {element} for each element and {row} for each row".format_map(report["instructions"]),
         "passes": f"{report['passes']}; these rows {rows}",
         "sums": _sums(spec),
