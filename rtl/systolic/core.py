@@ -72,17 +72,17 @@ class ArrayCore(wiring.Component):
         m.d.comb += [tokens.o.ready.eq(issue), *(port.ready.eq(yields) for port in operands)]
         m.d.comb += [port.ready.eq(issue & token.takes[n]) for n, ports in enumerate(inputs) for port in ports]
 
-        self._beats = self._buffered(m, token, issue)
-        grid = self._grid(m, token, issue)
+        beats = self._buffered(m, token, issue)
+        grid = self._grid(m, token, issue, beats)
         results = [grid.o[flow.name] for flow in mapping.outputs]
         if mapping.output_stage and not is_shared:
-            results = [self._finished(m, grid.o).o]
+            results = [self._finished(m, grid.o, beats).o]
         valid, last = delay(m, yields, transit, "yielded", reset=True), delay(m, token.final, transit, "final")
         for n, (fifo, flow, result) in enumerate(zip(fifos, queued, results, strict=True)):
             m.submodules["sums" if is_shared else f"results{n or ''}"] = fifo
             m.d.comb += [fifo.reserve.eq(yields), fifo.i.valid.eq(valid)]
             m.d.comb += [fifo.i.payload.data.eq(result), fifo.i.payload.last.eq(last)]
-            leaving = self._in_turns(m, fifo.o) if is_shared else fifo.o
+            leaving = self._in_turns(m, fifo.o, beats) if is_shared else fifo.o
             wiring.connect(m, leaving, wiring.flipped(getattr(self, f"m_axis_{flow.name}")))
         return m
 
@@ -104,7 +104,7 @@ class ArrayCore(wiring.Component):
             beats[flow.name] = store.o.as_value()
         return {name: delay(m, x, 1, f"beat_{name}") for name, x in beats.items()}
 
-    def _grid(self, m: Module, token: data.View, issue: Value) -> Grid:
+    def _grid(self, m: Module, token: data.View, issue: Value, given: dict[str, Value]) -> Grid:
         mapping = self.mapping
         m.submodules.grid = grid = Grid(mapping)
         # A gap keeps the token's addresses and loses its actions.
@@ -121,7 +121,7 @@ class ArrayCore(wiring.Component):
             m.submodules.input_stage = stage = InputStage(mapping)
             m.d.comb += [grid.beats.eq(stage.o), stage.choices.eq(getattr(self, "choices", 0))]
             beats = stage.i
-        m.d.comb += [beats[name].eq(self._beats[name]) for name, _ in beats.shape()]
+        m.d.comb += [beats[name].eq(given[name]) for name, _ in beats.shape()]
         return grid
 
     def _tokens(self, m: Module) -> SkidBuffer:
@@ -153,15 +153,15 @@ class ArrayCore(wiring.Component):
         wiring.connect(m, pacer.o, tokens.i)
         return tokens
 
-    def _finished(self, m: Module, sums: Value) -> OutputLanes:
+    def _finished(self, m: Module, sums: Value, beats: dict[str, Value]) -> OutputLanes:
         m.submodules.output_stage = stage = OutputLanes(self.mapping)
-        m.d.comb += [stage.beats[flow.name].eq(self._beats[flow.name]) for flow in self.mapping.stage_inputs]
+        m.d.comb += [stage.beats[flow.name].eq(beats[flow.name]) for flow in self.mapping.stage_inputs]
         m.d.comb += stage.sums.eq(sums)
         return stage
 
-    def _in_turns(self, m: Module, sums: Any) -> Any:
+    def _in_turns(self, m: Module, sums: Any, beats: dict[str, Value]) -> Any:
         """Takes each beat of `sums` through a shared stage, once it has its operands and a place for its results."""
-        mapping, stage = self.mapping, self._finished(m, sums.payload.data)
+        mapping, stage = self.mapping, self._finished(m, sums.payload.data, beats)
         ports = [sums, *map(self._port, mapping.stage_inputs)]
         transit = mapping.stage_cycles - latency.OUTPUT_FIFO
         depth = latency.credit_fifo_depth(transit // mapping.turns)
