@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ropewalk.base.errors import InputError, LimitError
+from ropewalk.base.wording import counted
 from ropewalk.compiler import ports
 from ropewalk.compiler.folder import CompiledModel
 from ropewalk.compiler.machines import Arguments, Machine, connect
@@ -167,7 +168,7 @@ class Runtime:
         for token in (x for x in ids if not 0 <= x < vocabulary):
             raise InputError(f"token {token} is not in the vocabulary; give numbers from 0 to {vocabulary - 1}")
         if len(ids) + more > context:
-            asked = f"the prompt has {len(ids):,} token{'s' * (len(ids) > 1)}"
+            asked = f"the prompt has {counted(len(ids), 'token')}"
             asked += f" and {more + 1:,} are to follow" * (len(ids) <= context)
             raise LimitError(
                 f"{asked}, past the context of {context:,}; give fewer, or compile with a longer --context"

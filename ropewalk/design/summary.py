@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ropewalk.base.wording import counted
 from ropewalk.hardware.bus import memory_text
 from ropewalk.isa.machine import SequencerSpec
-from ropewalk.picture.layout import counted
 
 
 def listed(facts: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
+from ropewalk.base.wording import counted
 from ropewalk.config.loader import module_name
 from ropewalk.dtypes import ElementType, whole
 from ropewalk.dtypes.elements import Q8_0
@@ -107,6 +108,6 @@ def _language_model(path: Path, tokens: int, context: int | None, weights: Eleme
     earlier, batch, cached = (tokens - 1) // built.batch, built.batch, built.context - tokens
     runs = [({"tokens": batch, "length": cached + batch * (earlier + 1) // 2, "outputs": 0}, earlier)] * bool(earlier)
     runs += [({"tokens": tokens - earlier * batch, "length": built.context, "outputs": 1}, 1)]
-    note = f"{tokens:,} token{'s' * (tokens > 1)} after {cached:,} cached ones; the output head runs on the last"
+    note = f"{counted(tokens, 'token')} after {cached:,} cached ones; the output head runs on the last"
     name = module_name(path.resolve().name if path.is_dir() else path.stem)
     return Model(name, path, [Passes(built.graph, runs)], weights, [note])

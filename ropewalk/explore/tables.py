@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ropewalk.base.wording import counted
 from ropewalk.hardware.bus import memory_text
 
 Row = dict[str, Any]
@@ -23,7 +24,7 @@ def unit_text(sections: Row) -> str:
     if "spacetime" in sections:
         return grid_text(sections["spacetime"])
     (lanes,) = (x["lanes"] for x in sections.values())
-    return f"{lanes} lane{'s' * (lanes > 1)}"
+    return counted(lanes, "lane")
 
 
 def time_text(seconds: float) -> str:

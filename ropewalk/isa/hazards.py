@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ropewalk.base.wording import counted
 from ropewalk.isa.instruction import CSR_AT, PRODUCTS, PTR, QUOTIENTS, STK, Field, Instruction, csr_name, register_name
 from ropewalk.isa.jumps import Code, Jump
 from ropewalk.isa.linker import Listing, Padding
@@ -37,7 +38,7 @@ class Hazard(NamedTuple):
         writer = f"line {there.line}" if there.file == here.file else there
         left, gap, _ = self.wait
         return (
-            f"{here}: hazard: {self.use} needs a gap of {gap} idle cycle{'s' * (gap > 1)} after {writer}, and has "
+            f"{here}: hazard: {self.use} needs a gap of {counted(gap, 'idle cycle')} after {writer}, and has "
             f"{gap - left}; move other work between them, or let --pad insert NOPs"
         )
 

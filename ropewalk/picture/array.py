@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ropewalk.base.wording import counted
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, Point, tint
 from ropewalk.picture.fabric import fabric_picture
-from ropewalk.picture.layout import Direction, Layout, Route, Side, counted, lay_out
+from ropewalk.picture.layout import Direction, Layout, Route, Side, lay_out
 from ropewalk.picture.legend import draw_legend
 from ropewalk.spacetime.mapping import Mapping
 from ropewalk.spacetime.recurrence.place import RecurrenceMapping

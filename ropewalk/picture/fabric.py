@@ -2,9 +2,9 @@
 
 from itertools import cycle
 
+from ropewalk.base.wording import counted
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, Point, tint
-from ropewalk.picture.layout import counted
 from ropewalk.spacetime.fabric import Beat, Position
 from ropewalk.spacetime.mapping import Mapping
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from ropewalk.base.wording import counted
 from ropewalk.spacetime.buffers import Buffer
 from ropewalk.spacetime.flows import Axis, Flow, Movement, Simd
 from ropewalk.spacetime.mapping import Mapping
@@ -86,10 +87,6 @@ class Layout:
 
     def tracks(self, direction: Direction) -> int:
         return len({route.track for route in self.running(direction)})
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def lay_out(mapping: Mapping, *, most: int) -> Layout:

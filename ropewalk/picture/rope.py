@@ -2,9 +2,10 @@
 
 from itertools import pairwise
 
+from ropewalk.base.wording import counted
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
-from ropewalk.picture.layout import counted, shown
+from ropewalk.picture.layout import shown
 from ropewalk.rope.unit import RopeCommand, RopeSpec, Style
 
 _X, _SIN, _COS, _, _Y = COLOURS

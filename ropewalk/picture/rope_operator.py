@@ -1,8 +1,8 @@
 """A RoPE operator as SVG: the bus and the cores with their shares, over the unit that each core holds."""
 
+from ropewalk.base.wording import counted
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, MUTED, Canvas, Font, tint
-from ropewalk.picture.layout import counted
 from ropewalk.picture.rope import draw_unit
 from ropewalk.rope.operator import OperatorSpec
 from ropewalk.rope.unit import RopeCommand

@@ -1,9 +1,9 @@
 """A sequencer as SVG: its stages in a row, each with what it uses."""
 
+from ropewalk.base.wording import counted
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, Canvas
-from ropewalk.picture.layout import counted
 
 _WIDTH, _LINK, _MIDDLE = 190, 36, symbols.BLOCK_HEIGHT / 2
 

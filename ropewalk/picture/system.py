@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ropewalk.base.wording import counted
 from ropewalk.hardware.bus import Bus
 from ropewalk.isa.machine import SequencerSpec
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, Canvas
-from ropewalk.picture.layout import counted
 from ropewalk.system.spec import BARRIERS, QUEUED_COMMANDS
 
 _LEAST_WIDTH, _UNIT_WIDTH, _LINK, _GAP = 760, 280, 40, 24

@@ -1,8 +1,8 @@
 """A vector unit as SVG: the way from memory, through one lane's chain, and back."""
 
+from ropewalk.base.wording import counted
 from ropewalk.picture import symbols
 from ropewalk.picture.canvas import COLOURS, Canvas
-from ropewalk.picture.layout import counted
 from ropewalk.vector.program import TEMPORARIES
 from ropewalk.vector.spec import CHUNKS_HELD, INPUTS, OUTPUTS, VectorSpec
 

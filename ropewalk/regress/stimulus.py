@@ -146,7 +146,7 @@ def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("gaps between elements", jobs, [scattered(design, x, spacing=3) for x in jobs], stall=0.2)
     jobs = long_jobs(design, rng)
     yield Scenario("long jobs under heavy stalls", jobs, [scattered(design, x) for x in jobs], stall=0.7)
-    # This byte is large, positive and finite in every format, so no term cancels another.
+    # Equal bytes do not cancel, and this one is large and finite as a scale and as an 8-bit element.
     jobs = varied(design, rng, 6)
     for values in (x for job in jobs for x in job.inputs.values()):
         values.view(np.uint8).fill(0x7B)

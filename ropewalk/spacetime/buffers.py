@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from math import prod
 
+from ropewalk.base.wording import counted
 from ropewalk.nest.statements import Affine, Bounds
 from ropewalk.spacetime.banking import Lanes
 from ropewalk.spacetime.flows import Flow
@@ -92,7 +93,7 @@ class Buffer:
 
     @property
     def text(self) -> str:
-        parts = (f"{n:,} {kind}{'s' * (n > 1)}" + f" of {size:,}" * (size > 1) for kind, n, size in self.parts)
+        parts = (counted(n, kind) + f" of {size:,}" * (size > 1) for kind, n, size in self.parts)
         return f"{' and '.join(parts)}: {self.bytes:,} bytes"
 
     def rows(self, command: Bounds) -> range:

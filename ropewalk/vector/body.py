@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError
+from ropewalk.base.wording import counted
 from ropewalk.vector.values import AXES, FUNCTIONS, OPERATORS, Graph, Shape, Value, broadcast
 
 _CONSTANTS = {"inf": math.inf}
@@ -171,7 +172,7 @@ class _Lowering:
                 count, make = FUNCTIONS[name]
                 if len(operands) != count or keywords:
                     hint = ". Of two values, use maximum or minimum" * (name in ("max", "min"))
-                    raise _refusal(node, f"{name} takes {count} operand{'s' * (count > 1)}, with no names{hint}")
+                    raise _refusal(node, f"{name} takes {counted(count, 'operand')}, with no names{hint}")
                 return make(graph, *self._operands(node, operands))
         raise _refusal(node, _LANGUAGE)
 

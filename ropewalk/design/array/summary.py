@@ -6,10 +6,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ropewalk.base.wording import counted
 from ropewalk.design.array.specification import sum_level
 from ropewalk.design.summary import listed, pairs, performance
 from ropewalk.nest.kernel import SumDigit
-from ropewalk.picture.layout import counted
 from ropewalk.picture.text import diagram
 from ropewalk.spacetime.mapping import Mapping
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ropewalk.base.wording import counted
 from ropewalk.design.specification import Specification, Tensor
 from ropewalk.design.vector.job import VectorJob
-from ropewalk.picture.layout import counted
 from ropewalk.spacetime.vector_timing import DEPENDENT
 from ropewalk.vector.spec import CHUNKS_HELD, INPUTS, OUTPUTS, PARTIAL_SUMS, VectorSpec
 from ropewalk.vector.values import AXES

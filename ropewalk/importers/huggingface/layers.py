@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from ropewalk.base import limits
 from ropewalk.base.errors import InputError, located
+from ropewalk.base.wording import counted
 from ropewalk.dtypes import F32, ElementType, element_type
 from ropewalk.dtypes.elements import Q4_0, Q8_0
 from ropewalk.graph.operations import ModelGraph
@@ -35,7 +36,7 @@ class Sketch:
         self.blocks: list[Passes] = []
         cached = f"{context - tokens:,}" if context > tokens else "no"
         self.notes = [
-            f"one pass over {tokens:,} token{'s' * (tokens > 1)} with {cached} cached keys; the head runs on each",
+            f"one pass over {counted(tokens, 'token')} with {cached} cached keys; the head runs on each",
             "each block counts with RMSNorm, and SiLU or GELU; no embedding or bias counts",
             "projections that a checkpoint fuses, such as q, k and v, are separate jobs",
         ]
