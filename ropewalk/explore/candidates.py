@@ -32,6 +32,10 @@ def added(*parts: Resources) -> Resources:
     return Resources(*map(sum, zip(*parts, strict=True)))
 
 
+def without(whole: Resources, *parts: Resources) -> Resources:
+    return Resources(*map(int.__sub__, whole, added(*parts)))
+
+
 @dataclass(frozen=True)
 class Budget:
     """Other units have `taken` some of the `dsps` and of the `part`."""

@@ -13,14 +13,13 @@ from ropewalk.design import build_design
 from ropewalk.design.kinds import parse_config
 from ropewalk.design.system import System
 from ropewalk.design.unit import Unit
-from ropewalk.explore.candidates import Budget, Candidate, Choice, Support, added, pareto_front
+from ropewalk.explore.candidates import Budget, Candidate, Choice, Support, added, pareto_front, without
 from ropewalk.explore.network import Network
 from ropewalk.explore.search import grid_costs, search
 from ropewalk.graph.operations import Operation, Rotation
 from ropewalk.graph.sizes import evaluate, most
 from ropewalk.graph.tensors import View
 from ropewalk.hardware.bus import PAGE_BYTES, MemoryTiming, Traffic
-from ropewalk.hardware.resources import Resources
 from ropewalk.importers.workload import Workload
 from ropewalk.rope.unit import TABLES
 
@@ -76,7 +75,7 @@ def _affordable(network: Network, budget: Budget, supports: Sequence[Support]) -
     if is_limited and (costs := [grid_costs(network, replace(budget, pes=n)) for n in (1, budget.pes)])[0]:
         least, most = (min(x) for x in costs)
         for support in supports:
-            spare = added(budget.room, *(Resources(*(-n for n in x)) for x in (least, support.resources)))
+            spare = without(budget.room, least, support.resources)
             # Packing may get two products from a Xilinx DSP.
             spare = spare._replace(dsps=spare.dsps * (1 + bool(budget.part and budget.family != "ecp5")))
             share = min(spare[n] / max(most[n] - least[n], 1e-3) for n in range(3))
@@ -101,8 +100,7 @@ def _supports(network: Network, budget: Budget, progress: bool) -> Iterator[Supp
     keys = {"name": "system", "units": units, "sequencer": workload.sequencer, "bus": asdict(budget.bus)}
     system = build_design(parse_config(keys))
     assert isinstance(system, System)
-    alone = (Resources(*(-n for n in x.cost(budget.family))) for x in system.units.values())
-    joints = added(system.cost(budget.family), *alone)
+    joints = without(system.cost(budget.family), *(x.cost(budget.family) for x in system.units.values()))
     for choices in product(*options.values()):
         yield Support(dict(zip(options, choices, strict=True)), joints)
 

@@ -33,6 +33,7 @@ class Loader(wiring.Component):
 
     def __init__(self, mapping: Mapping, buffer: Buffer, point: data.StructLayout) -> None:
         self.mapping, self.buffer, self.outer = mapping, buffer, mapping.digits[0].loop
+        self._pieces = [*[1] * (len(buffer.shape) - 1), buffer.port_lanes]
         given = ("accept", "start", "keeps", "filling", "working", "computes", "leaves", "advances", "reads")
         super().__init__(
             {"command": In(command_layout(mapping)), "point": In(point), "o": Out(buffer_layout(buffer))}
@@ -42,7 +43,6 @@ class Loader(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, buffer = Module(), self.buffer
-        self._resumes = self.keeps if buffer.overlap is not None else Const(0)
         loads = Signal()
         exhausted = Signal(init=1)
         loaded = named(m, loads & self.leaves, "loaded")
@@ -68,6 +68,10 @@ class Loader(wiring.Component):
         self._read(m)
         return m
 
+    @property
+    def _resumes(self) -> Value:
+        return self.keeps if self.buffer.overlap is not None else Const(0)
+
     def _bound(self, loop: str) -> Value:
         bound = self.command.bounds[self.mapping.loops.index(loop)]
         return bound[: self.mapping.largest.get(loop, limits.BOUND).bit_length()]
@@ -83,7 +87,6 @@ class Loader(wiring.Component):
     def _head(self, m: Module, loaded: Value) -> tuple[list[Value], Value]:
         """For each axis, whether this token's elements end it and all the axes within; and how many those are."""
         buffer, lanes = self.buffer, self.buffer.port_lanes
-        self._pieces = [*[1] * (len(buffer.shape) - 1), lanes]
         # One less than the elements beyond this piece, so that the sign bit marks the last one.
         self._at_start, beyond = [], []
         for n, (size, piece) in enumerate(zip(buffer.sizes, self._pieces, strict=True)):
