@@ -3,6 +3,8 @@ CONFIG ?= gemm rope
 TARGET ?= xc7
 OUT ?= build/verilog
 TOKENS ?= 3
+BENCHES ?= cycles model_error program speed encoding_speed lane_area formats exploration emit_scaling area \
+  resource_error fmax filters limits against_scalesim vector language_model vision board
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
@@ -40,26 +42,10 @@ synth: .venv/.has-base
 	  $(BIN)/ropewalk synth "$$config" --target $(TARGET) $(if $(PART),--part $(PART)) $(if $(filter-out 0,$(PNR)),--pnr) || exit; \
 	done
 
+# A missed target fails the run at its end, so that it hides no later figure.
 bench: .venv/.has-demo .venv/.has-board .venv/.has-vision build/scalesim/.installed
-	$(BIN)/python bench/cycles.py
-	$(BIN)/python bench/model_error.py
-	$(BIN)/python bench/program.py
-	$(BIN)/python bench/speed.py
-	$(BIN)/python bench/encoding_speed.py
-	$(BIN)/python bench/lane_area.py
-	$(BIN)/python bench/formats.py
-	$(BIN)/python bench/exploration.py build/scalesim/bin/python
-	$(BIN)/python bench/emit_scaling.py
-	$(BIN)/python bench/area.py
-	$(BIN)/python bench/resource_error.py
-	$(BIN)/python bench/fmax.py
-	$(BIN)/python bench/filters.py
-	$(BIN)/python bench/limits.py
-	$(BIN)/python bench/against_scalesim.py build/scalesim/bin/python
-	$(BIN)/python bench/vector.py
-	$(BIN)/python bench/language_model.py
-	$(BIN)/python bench/vision.py
-	$(BIN)/python bench/board.py
+	@for name in $(BENCHES); do echo "== $$name"; $(BIN)/python bench/$$name.py || failed="$$failed $$name"; done; \
+	  [ -z "$$failed" ] || { echo "these missed a target or failed:$$failed" >&2; exit 1; }
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/smollm2.py

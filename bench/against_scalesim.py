@@ -1,6 +1,6 @@
 """A 256x256x256 layer on 16x16: a warm `ropewalk run`, which computes it, against SCALE-Sim, which counts it.
 
-Each is timed as a whole command, best of three. The argument is a Python that has SCALE-Sim.
+Each is timed as a whole command, best of three.
 """
 
 import json
@@ -12,6 +12,8 @@ from pathlib import Path
 from measuring import ROPEWALK, timed
 
 TARGET = 10
+# `make bench` installs SCALE-Sim here.
+PYTHON = Path(__file__).parent.parent / "build/scalesim/bin/python"
 SETTINGS = {
     "general": {"run_name": "layer"},
     "architecture_presets": {
@@ -30,7 +32,7 @@ SETTINGS = {
 }
 
 
-def scalesim(python: str, topology: str, kind: str, repeats: int = 3) -> tuple[float, int]:
+def scalesim(topology: str, kind: str, repeats: int = 3) -> tuple[float, int]:
     """Seconds and cycles for a one-layer topology, with no traces written."""
     with tempfile.TemporaryDirectory() as folder:
         config, layers, layout = (Path(folder) / name for name in ("array.cfg", "layers.csv", "layout.csv"))
@@ -39,7 +41,7 @@ def scalesim(python: str, topology: str, kind: str, repeats: int = 3) -> tuple[f
         layers.write_text(topology)
         layout.write_text("Layer,\n")
         options = ["-c", config, "-t", layers, "-l", layout, "-i", kind, "-p", folder, "-s", "N"]
-        seconds, printed = timed([python, "-m", "scalesim.scale", *map(str, options)], repeats)
+        seconds, printed = timed([str(PYTHON), "-m", "scalesim.scale", *map(str, options)], repeats)
     return seconds, int(re.findall(r"Compute cycles: (\d+)", printed)[0])
 
 
@@ -47,7 +49,7 @@ if __name__ == "__main__":
     run = [*ROPEWALK, "run", "gemm", "--set", "kernel.loops={i: 256, j: 256, k: 256}", "--json"]
     timed(run)  # builds
     ours, report = timed(run, 3)
-    theirs, counted = scalesim(sys.argv[1], "Layer,M,N,K,\ncube,256,256,256,\n", "gemm")
+    theirs, counted = scalesim("Layer,M,N,K,\ncube,256,256,256,\n", "gemm")
     print(f"ropewalk run: {ours:5.2f} s for {json.loads(report)['cycles']:,} cycles, every value computed and checked")
     print(f"SCALE-Sim:    {theirs:5.2f} s for {counted:,} cycles; {theirs / ours:.1f} times as long (target {TARGET})")
     if theirs / ours < TARGET:

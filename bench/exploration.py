@@ -1,7 +1,4 @@
-"""`ropewalk explore` on ResNet-18 at 256 PEs, against SCALE-Sim on its first layer; then on two sizes of one layer.
-
-The argument is a Python that has SCALE-Sim.
-"""
+"""`ropewalk explore` on ResNet-18 at 256 PEs, against SCALE-Sim on its first layer; then on two sizes of one layer."""
 
 import json
 import sys
@@ -34,7 +31,7 @@ if __name__ == "__main__":
     ours, designs = explore("ResNet-18", RESNET18)
     for height, width in ((108, 192), (1080, 1920)):
         explore(f"{height}x{width}x32", [f"frame,{height},{width},3,3,32,32,1,\n"])
-    theirs, _ = scalesim(sys.argv[1], HEADER + RESNET18[0], "conv", repeats=1)
+    theirs, _ = scalesim(HEADER + RESNET18[0], "conv", repeats=1)
     print(f"SCALE-Sim      {theirs:5.1f} s for ResNet-18's first layer on one 16x16 design")
     if ours >= theirs or designs < LEAST_DESIGNS:
         sys.exit("below target")
