@@ -1,5 +1,6 @@
 """cocotb tests of the AXI4-Lite slave that hold for any accelerator."""
 
+from random import Random
 from typing import Any
 
 import cocotb
@@ -35,11 +36,14 @@ async def _job_bytes(harness: AxiHarness) -> int:
 async def registers_hold_their_bytes_with_many_accesses_queued(dut: Any) -> None:
     harness = await ready(dut)
     size = await _job_bytes(harness)
-    for mask in (0, 0xFF, 0):
-        wanted = bytearray((n + 1) % 256 ^ mask for n in range(size))
+    draw = Random(0)
+    for _ in range(6):
+        wanted = bytearray(draw.randbytes(size))
         await gather(harness.host.write(JOB_OFFSET, wanted), harness.host.read(0, 16))
-        wanted[5:7] = b"\xaa\xbb"
-        await harness.host.write(JOB_OFFSET + 5, wanted[5:7])
+        for at in draw.sample(range(size - 1), 8):
+            part = slice(at, at + draw.randint(1, 2))
+            wanted[part] = bytes(x ^ 0xFF for x in wanted[part])
+            await harness.host.write(JOB_OFFSET + at, wanted[part])
         assert (await harness.host.read(JOB_OFFSET, size)).data == wanted
     assert harness.fault is None
 

@@ -4,23 +4,16 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ropewalk.base.errors import HardwareError
 from ropewalk.design.base import Design
-from ropewalk.design.memory import MemoryDesign
-from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.flow import emit
 from ropewalk.regress.blocks import blocks_of_lines
 from ropewalk.regress.scenarios import Scenario
 from ropewalk.regress.subjects import subject
-from ropewalk.sim.batch import bench_folder
-from ropewalk.sim.simulators import Build, Simulator, build
 
-# cocotb tests of what no job can do.
-_OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
 # Verilator files an `if` that has an `else if` under lines, not branches.
 _ARMS = {"if": "then", "elsif": "then", "cond_then": "then", "else": "else", "cond_else": "else"}
 
@@ -65,23 +58,12 @@ def _counts(design: Design, verilog: bytes, scenarios: Sequence[Scenario]) -> Co
     counts = Counter[Point]()
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "coverage.dat")
-        benches = {x.name: partial(x.complaint, design, verilog, coverage=data) for x in scenarios}
-        for kind, module in _OWN_BENCHES.items():
-            if isinstance(design, kind):
-                built = build(verilog, design.name, Simulator.VERILATOR, coverage=data)
-                benches[module] = partial(_own_complaint, built, module)
-        for name, bench in benches.items():
-            if complaint := bench():
-                raise HardwareError(f"{design.name} fails in {name}: {complaint}")
+        for scenario in scenarios:
+            if complaint := scenario.complaint(design, verilog, coverage=data):
+                raise HardwareError(f"{design.name} fails in {scenario.name}: {complaint}")
             for entry in data.read_text().splitlines()[1:]:
                 _, described, hits = entry.split("'")
                 fields = (field.partition("\2")[::2] for field in described.split("\1")[1:])
                 counts[tuple(field for field in fields if field[0] != "h")] += int(hits)
             data.unlink()
     return counts
-
-
-def _own_complaint(built: Build, module: str) -> str | None:
-    with bench_folder() as folder:
-        log = built.run(f"{__package__}.{module}", folder).read_text()
-    return None if " FAIL=0 SKIP=0" in log else log[-2000:]

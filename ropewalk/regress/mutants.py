@@ -3,7 +3,6 @@
 import random
 import re
 import subprocess
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ropewalk.base.processes import capture, run_tool
 from ropewalk.base.toolchain import find_tool
 from ropewalk.design.base import Design
 from ropewalk.flow import emit
+from ropewalk.regress.blocks import blocks_of_modules
 
 # The variable that numbers the active fault, from 1. Neither bench has to know of it.
 SELECTOR = "ROPEWALK_MUTANT"
@@ -27,8 +27,8 @@ _MERGE = "&get; &scl; &lcorr -c -C 20000; &scorr -c -C 1000; &put"
 _DECIDE = "comb; cone -O 0; strash; dsat -C 20000"
 # A fault may need a state that the stages before it never give, which one step of induction cannot see.
 _DEEPER = "scorr -l -F 4 -C 1000"
-# A fault deep in a counter can keep induction going for hours. Giving up only lowers the score.
-_PROOF_SECONDS = 180
+# A proof that holds is usually quick, and one that fails can take hours. Giving up only lowers the score.
+_PROOF_SECONDS = 30
 # As flip-flops, a RAM this deep takes the proofs gigabytes. So they ask for equal inputs to it, whatever it answers.
 _CUT_RAM_WORDS = 256
 _CHANNEL = re.compile(r"(\w+_(?:t|aw|ar|w|b|r))(?!valid|ready)[a-z]+")
@@ -40,34 +40,32 @@ class Mutants:
 
     @property
     def faults(self) -> list[str]:
-        """Each as the Yosys command that plants it in `sound.il`."""
-        return (self.folder / "faults.ys").read_text().splitlines()
+        """Each as the Yosys command that plants it in `sound.il`, with its line of the Verilog as a comment."""
+        lines, faults = ((self.folder / x).read_text().splitlines() for x in ("design.v", "faults.ys"))
+        # A source that spans several lines is an instance or a whole `always` block.
+        sources = (re.search(r"design\.v:(\d+)\.\d+-\1\.", fault) for fault in faults)
+        return [f"{x} # {lines[int(at[1]) - 1].strip()}" if at else x for x, at in zip(faults, sources, strict=True)]
 
     @property
     def verilog(self) -> bytes:
         text = (self.folder / "mutants.v").read_text().replace(", mutant);", ");", 1)
         return re.sub(r"input \S+ mutant;\s+wire \S+ mutant;", lambda _: _SELECT, text).encode()
 
+    def is_dead(self, number: int) -> bool:
+        """Whether every port and every next state is the same in any state, as with a bit that nothing reads."""
+        faulty, sound = _selected(self.folder / "single.blif", number), self.folder / "sound.aig"
+        return "UNSATISFIABLE" in _abc(f'{faulty}; zero; miter -c -n "{sound}"; iprove')
+
     def is_harmless(self, number: int) -> bool:
         """Whether Yosys's ABC proves that no inputs, however many cycles of them, make the fault show on a port."""
-        # Most are in bits that nothing reads, so that every port and every next state is the same in any state.
-        sound = self.folder / "sound.aig"
-        if "Networks are equivalent" in _abc(
-            f'{_selected(self.folder / "single.blif", number)}; zero; cec -n "{sound}"'
-        ):
-            return True
-        return self._proves(number, _MERGE)
-
-    def is_harmless_at_depth(self, number: int) -> bool:
-        """The same by induction over four cycles, which can take a minute."""
-        return self._proves(number, f"{_MERGE}; {_DEEPER}")
+        try:
+            return any(self._proves(number, induction) for induction in (_MERGE, f"{_MERGE}; {_DEEPER}"))
+        except subprocess.TimeoutExpired:
+            return False
 
     def _proves(self, number: int, induction: str) -> bool:
         miter = self.folder / "miter.blif"
-        try:
-            answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}", _PROOF_SECONDS)
-        except subprocess.TimeoutExpired:
-            return False
+        answer = _abc(f"{_selected(miter, number)}; {induction}; {_DECIDE}", _PROOF_SECONDS)
         if not re.search("SATISFIABLE|UNDECIDED", answer):
             raise ToolError(f"ABC gave no verdict on {miter}: {answer.strip()[-300:]}")
         return "UNSATISFIABLE" in answer
@@ -82,8 +80,8 @@ def _abc(script: str, seconds: float | None = None) -> str:
     return capture([find_tool("yosys").path.with_name("yosys-abc"), "-q", script], timeout=seconds).stdout
 
 
-def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> Mutants:
-    """`within` has patterns of names: only those registers and the logic before them get faults."""
+def plant(design: Design, count: int, seed: int, within: str = "") -> Mutants:
+    """Only the blocks whose names start with the pattern `within` get faults."""
     verilog, yosys = emit.verilog(design), find_tool("yosys")
 
     def build(folder: Path) -> None:
@@ -92,12 +90,12 @@ def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> 
             run_tool("Yosys failed", [yosys.path, "-q", "script.ys"], folder / "yosys.log")
 
         (folder / "design.v").write_bytes(verilog)
-        named = " ".join(f"w:{pattern}" for pattern in within) + " %u" * (len(within) - 1)
-        cells = f"{named} %ci1 t:$dff %i %ci1 %cie*" if within else "*"
+        cells = " ".join(f"{name}/c:*" for name, block in blocks_of_modules(design).items() if re.match(within, block))
         run(
-            f"read_verilog -nosynthesis design.v; hierarchy -top {design.name}; proc -norom; flatten -noscopeinfo",
-            "memory_collect; setundef -zero; opt_clean -purge; write_rtlil sound.il",
-            f"mutate -list {2 * count} -seed {seed + 1} -o listed.ys {cells} t:$mem_v2 %d",
+            f"read_verilog -nosynthesis design.v; hierarchy -top {design.name}; proc -norom",
+            f"setattr -set mutable 1 {cells}",
+            "flatten -noscopeinfo; memory_collect; setundef -zero; opt_clean -purge; write_rtlil sound.il",
+            f"mutate -list {2 * count} -seed {seed + 1} -o listed.ys a:mutable t:$mem_v2 %d",
         )
         # A fault in a clock only shows how a simulator orders events. One in Q would lose the initial value.
         listed = [x for x in (folder / "listed.ys").read_text().splitlines() if not re.search(" -port (CLK|Q) ", x)]
@@ -117,6 +115,10 @@ def plant(design: Design, count: int, seed: int, within: Sequence[str] = ()) -> 
             "read_verilog miter.v; hierarchy -top miter; proc; techmap miter; flatten; aigmap",
             "write_blif miter.blif",
         )
+        # Hashed once, the netlists are several times quicker to read.
+        for netlist in (folder / "single.blif", folder / "miter.blif"):
+            _abc(f'read_blif "{netlist}"; strash; write_blif "{netlist}"')
+        (folder / "single.il").unlink()
         _abc(f'{_selected(folder / "single.blif", 0)}; zero; write_aiger "{folder / "sound.aig"}"')
 
     sources = (Path(__file__).read_bytes(), _MITER.read_bytes())

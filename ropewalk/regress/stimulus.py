@@ -1,11 +1,16 @@
 """Scenarios for arrays, RoPE units and the DMA, the quickest first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from ropewalk.base.errors import InputError
 from ropewalk.design.array.accelerator import ArrayAccelerator
+from ropewalk.design.array.sizes import least_bounds
 from ropewalk.design.array.stream import ArrayDesign
 from ropewalk.design.base import Design, Job
 from ropewalk.design.memory import MemoryDesign
@@ -17,12 +22,15 @@ from ropewalk.dtypes import Array, ElementType
 from ropewalk.hardware.bus import MemoryTiming
 from ropewalk.hardware.status import Status
 from ropewalk.regress.copier import LONGEST, Copier, copy
-from ropewalk.regress.scenarios import Scenario, scattered
+from ropewalk.regress.scenarios import Scenario, alignment, anywhere, scattered
+from ropewalk.rope.operator import ID_TYPES
 from ropewalk.sim.image import extent
 from ropewalk.sim.memory_job import Injection
 from ropewalk.sim.plan import Waits
 
 Rng = np.random.Generator
+# Between them, these lengths set and clear each bit of a counter.
+_LONG = (0x1555, 0x2AAA)
 
 
 def varied(design: Design, rng: Rng, count: int) -> list[Job]:
@@ -37,25 +45,33 @@ def _stalls_and_resets(design: Design, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("heavy stalls after an early reset", varied(design, rng, 5), stall=0.7, reset_at=9)
 
 
-def streams(design: Design, rng: Rng) -> Iterator[Scenario]:
+def long_loops(design: ArrayDesign, rng: Rng, lengths: Sequence[int], **options: Any) -> Iterator[Scenario]:
+    """For each loop that may be so long, jobs in which the others are as short as can be."""
+    for loop in design.kernel.loops:
+        with suppress(InputError):
+            jobs = [design.random_job(rng, bounds=least_bounds(design.kernel) | {loop: n}) for n in lengths]
+            design.check_job(jobs[-1])
+            yield Scenario(f"{loop} of {' and '.join(map(str, lengths))}", jobs, is_long=True, **options)
+
+
+def streams(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("ragged sizes", varied(design, rng, 30))
     yield from _stalls_and_resets(design, rng)
+    yield Scenario("many ragged sizes", varied(design, rng, 300), is_long=True)
+
+
+def long_streams(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
+    yield from streams(design, rng)
+    yield from long_loops(design, rng, _LONG)
+    yield from long_loops(design, rng, (0x141556,))
 
 
 def array(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
-    yield Scenario("ragged sizes", varied(design, rng, 30))
+    yield from long_streams(design, rng)
     yield Scenario("several tiles", [design.random_job(rng, bounds=dict.fromkeys("ijk", n)) for n in (19, 14)])
-    for loop in "ijk":
-        long = [design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: n}) for n in (5461, 10922)]
-        yield Scenario(f"a long {loop}", long, is_long=True)
-    yield from _stalls_and_resets(design, rng)
-    for loop in "ijk":
-        held = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x5556})
-        yield Scenario(f"a long {loop} that is held up", [held], stall=0.2, is_long=True)
-        huge = design.random_job(rng, bounds=dict.fromkeys("ijk", 1) | {loop: 0x141556})
-        yield Scenario(f"a huge {loop}", [huge], is_long=True)
     # With one term in each sum, results come faster than a stalling reader takes them.
     yield Scenario("a full output FIFO", [design.random_job(rng, bounds={"i": 24, "j": 24, "k": 1})] * 2, stall=0.6)
+    yield from long_loops(design, rng, (0x5556,), stall=0.2)
 
 
 def rope(design: RopeDesign, rng: Rng) -> Iterator[Scenario]:
@@ -112,10 +128,32 @@ def bad_registers(design: MemoryDesign) -> Iterator[Injection]:
         yield from (Injection(register.refusal, registers={register.name: x}) for x in outside)
 
 
+def _address_register(design: MemoryDesign, job: Job, tensor: str) -> str:
+    registers = design.address_registers(job) if isinstance(design, Unit) else {}
+    return next((name for name, x in registers.items() if x == tensor), f"{tensor}_address")
+
+
+def _at_the_top(design: MemoryDesign, rng: Rng) -> Scenario:
+    """A tensor that ends with the memory is accepted, and one that starts a step later is refused."""
+    jobs, places, injections = [], [], list[Injection | None]()
+    for job, name in product(varied(design, rng, 12), (design.input_names[0], design.output.tensor)):
+        at, operands = scattered(design, job, gap=int(rng.integers(500))), design.operands(job)
+        step = alignment(operands[name])
+        shift = ((1 << design.bus.address_bits) - extent(operands[name], at[name]).stop) // step * step
+        for x, place in at.items():
+            # The others stay low, but keep their offsets from it in a bus word, which the copier needs.
+            moved = shift if x == name else shift % design.bus.bytes
+            at[x] = replace(place, address=place.address + moved - moved % alignment(operands[x]))
+        jobs += [job] * 2
+        places += [at] * 2
+        beyond = {_address_register(design, job, name): at[name].address + step}
+        injections += [None, Injection(Status.ADDRESS_WRAPS, registers=beyond)]
+    return Scenario("at the top of memory", jobs, places, injections, is_long=True)
+
+
 def _refusals(design: MemoryDesign, job: Job) -> Scenario:
     top, output = (1 << design.bus.address_bits) - 4, design.output.tensor
-    registers = design.address_registers(job) if isinstance(design, Unit) else {}
-    address = next((x for x, tensor in registers.items() if tensor == output), f"{output}_address")
+    address = _address_register(design, job, output)
     injections = [Injection(Status.ADDRESS_WRAPS, registers={address: top})]
     if design.operands(job)[output].dtype.itemsize > 1:
         injections.append(Injection(Status.BAD_TENSOR_STRIDES, registers={address: 1}))
@@ -128,10 +166,15 @@ def accelerator(design: MemoryDesign, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("ragged sizes", jobs)
     yield _refusals(design, jobs[0])
     yield _errors(design, jobs[0], 0)
-    yield Scenario("one burst in flight", jobs[1:4], injections=[None] * 3, timing=MemoryTiming(9, bursts=1))
+    yield Scenario("one burst in flight", jobs[1:4], is_timed=False, timing=MemoryTiming(9, bursts=1))
     yield Scenario(
         "scattered tensors under stalls", jobs, [scattered(design, x) for x in jobs], stall=0.4, reset_at=300
     )
+    jobs = varied(design, rng, 60)
+    yield Scenario(
+        "tensors all over memory", jobs, [anywhere(design, x, rng) for x in jobs], is_long=True, is_timed=False
+    )
+    yield _at_the_top(design, rng)
 
 
 def long_jobs(design: ArrayAccelerator, rng: Rng) -> list[Job]:
@@ -151,19 +194,42 @@ def array_accelerator(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
     for values in (x for job in jobs for x in job.inputs.values()):
         values.view(np.uint8).fill(0x7B)
     yield Scenario("large sums", jobs)
+    jobs = varied(design, rng, 40)
+    yield Scenario(
+        "elements far apart", jobs, [anywhere(design, x, rng, spaced=True) for x in jobs], is_long=True, is_timed=False
+    )
+    yield from long_loops(design, rng, _LONG, is_timed=False)
+
+
+def blocks(design: ArrayAccelerator, rng: Rng) -> Iterator[Scenario]:
+    yield from array_accelerator(design, rng)
+    # A row of mostly equal bytes makes a sum of any size, where random ones would all come out near the middle.
+    jobs = [design.random_job(rng, vary=True, bounds={"i": 30, "j": 100, "k": 32}) for _ in range(8)]
+    for rows in (job.inputs[name] for job in jobs for name in "AB"):
+        usual = rng.integers(256, size=(len(rows), 1)) >> rng.choice([0, 0, 0, 1, 3, 5, 7], (len(rows), 1))
+        rows[...] = np.where(rng.random(rows.shape) < rng.choice([0, 0.03, 0.2], usual.shape), rows, usual)
+    yield Scenario("sums of any magnitude", jobs, is_long=True, is_timed=False)
 
 
 def operator(design: RopeOperatorDesign, rng: Rng) -> Iterator[Scenario]:
     yield from accelerator(design, rng)
     beyond = Injection(Status.BAD_PARAM, registers={"table_rows": 1})
     yield Scenario("a position beyond the tables", [design.random_job(rng)] * 2, injections=[beyond, None])
-    # Long heads fill the tables' queues, and many heads that of x. An odd number of pairs shifts each row.
-    jobs = []
-    for tokens, heads, pairs in ((12, 2, 35), (2, 30, 15), (3, 40, 3)):
-        sizes = {"x": (1, tokens, heads, 2 * pairs), "sin": (tokens, pairs), "cos": (tokens, pairs)}
+
+    def job(shape: tuple[int, int, int, int], rows: int, ids: str = "i8") -> Job:
+        sizes = {"x": shape} | dict.fromkeys(("sin", "cos"), (rows, shape[-1] // 2))
         tensors = {name: random_values(rng, size, design.spec.dtype) for name, size in sizes.items()}
-        jobs.append(design.job(tensors | {"pos_ids": rng.permutation(tokens)}))
-    yield Scenario("full queues", jobs, [scattered(design, job) for job in jobs], stall=0.3)
+        return design.job(tensors | {"pos_ids": rng.integers(rows, size=shape[:2]).astype(ids)})
+
+    # Long heads fill the tables' queues, and many heads that of x. An odd number of pairs shifts each row.
+    jobs = [job(shape, 12) for shape in ((1, 12, 2, 70), (1, 2, 30, 30), (1, 3, 40, 6))]
+    places = [scattered(design, x) for x in jobs]
+    yield Scenario("full queues", jobs, places, stall=0.3)
+    yield Scenario("a slow memory", jobs, places, timing=MemoryTiming(600), is_timed=False)
+    jobs = [job((2, 40, 1, 2), min(np.iinfo(x).max + 1, 0x15555), x) for x in ID_TYPES]
+    yield Scenario("each type of position", jobs, is_long=True, is_timed=False)
+    jobs = [job(x, 3) for n in _LONG for x in ((n, 2, 1, 2), (2, n, 1, 2), (1, 2, n, 2))]
+    yield Scenario("long axes", jobs, is_long=True, is_timed=False)
 
 
 def dma(design: Copier, rng: Rng) -> Iterator[Scenario]:
@@ -183,36 +249,47 @@ def dma(design: Copier, rng: Rng) -> Iterator[Scenario]:
     yield _errors(design, copy(90, 70)[0], 0)
     waits = [Injection(waits=kind) for kind in (Waits.ADDRESS_FOR_DATA, Waits.DATA_FOR_ADDRESS)]
     yield copies("a slave that waits", [(70, 9), (5, 150)] * 2, injections=[waits[0], *waits, waits[1]])
-    yield copies("more runs than can be open", [(200, 6), (150, 40)], injections=[None] * 2, timing=slow)
+    yield copies("more runs than can be open", [(200, 6), (150, 40)], is_timed=False, timing=slow)
     yield copies("long runs", [(2, LONGEST), (3, 5461), (3, 2730)], is_long=True)
     # A bit of the address carries only where a run crosses that power of two.
     crossings = [copy(1, 200, (1 << n) - 99, (1 << 31) + (1 << n) - 99) for n in range(8, 31)]
     crossings += [copy(1, 200, (1 << 31) - 99, 0x101), copy(1, 200, 0x101, (1 << 31) - 99)]
     yield Scenario("across powers of two", [x for x, _ in crossings], [x for _, x in crossings], is_long=True)
     latest = MemoryTiming(3000)
-    yield copies("many writes unanswered", [(300, 900)], injections=[None], timing=latest, is_long=True)
+    yield copies("many writes unanswered", [(300, 900)], is_timed=False, timing=latest, is_long=True)
     job, places = copy(24, LONGEST, y=0x100000)
     yield Scenario(
-        "more writes than may be unanswered", [job], [places], [None], timing=MemoryTiming(20_000), is_long=True
+        "more writes than may be unanswered", [job], [places], is_timed=False, timing=MemoryTiming(20_000), is_long=True
     )
     yield copies("stalls after a reset", [*short[:5], (80, 5), (9, 200)], stall=0.4, reset_at=170)
     yield _errors(design, copy(6, 70)[0], 0.3)
+    yield _at_the_top(design, rng)
+
+
+def _any_magnitude(rng: Rng, shape: tuple[int, ...], element: ElementType) -> Array:
+    """Every count of leading zeros, in an integer or a fraction."""
+    signs = rng.integers(2, size=shape)
+    bits = element.precision - 1 if element.is_float else element.bits - 1
+    low = rng.integers(1 << bits, size=shape) >> rng.integers(bits + 1, size=shape)
+    if not element.is_float:
+        return (low ^ -signs).astype(element.storage)
+    # Moderate terms with few bits make sums that are ties, or just past them.
+    moderate, wild = element.bias + rng.integers(-14, 8, shape), rng.integers(1 << element.exponent_bits, size=shape)
+    exponents = np.choose(rng.integers(5, size=shape), [0, element.bias, moderate, moderate, wild])
+    return element.from_bits(signs << element.bits - 1 | exponents << bits | low)
 
 
 def output_stage(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
-    def any_magnitude(shape: tuple[int, ...], element: ElementType) -> Array:
-        """Every count of leading zeros, in an integer or a fraction."""
-        signs = rng.integers(2, size=shape)
-        bits = element.precision - 1 if element.is_float else element.bits - 1
-        low = rng.integers(1 << bits, size=shape) >> rng.integers(bits + 1, size=shape)
-        if not element.is_float:
-            return (low ^ -signs).astype(element.storage)
-        top = (1 << element.exponent_bits) - 1
-        exponents = np.choose(rng.integers(4, size=shape), [0, element.bias, *rng.integers(top + 1, size=(2, *shape))])
-        return element.from_bits(signs << element.bits - 1 | exponents << bits | low)
-
     yield from streams(design, rng)
-    sized = [design.random_job(rng, bounds={"i": 12, "j": 200, "k": terms}) for terms in (1, 2)]
     types = design.kernel.types
-    jobs = [design.job({name: any_magnitude(x.shape, types[name]) for name, x in job.inputs.items()}) for job in sized]
-    yield Scenario("values of any magnitude", jobs)
+    for name, columns in (("values of any magnitude", 200), ("many values of any magnitude", 50_000)):
+        sized = [design.random_job(rng, bounds={"i": 12, "j": columns, "k": terms}) for terms in (1, 2)]
+        jobs = [design.job({x: _any_magnitude(rng, y.shape, types[x]) for x, y in job.inputs.items()}) for job in sized]
+        yield Scenario(name, jobs, is_long=columns > 200)
+
+
+def recurrence(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
+    yield from streams(design, rng)
+    kernel = design.kernel
+    problems = {x: _any_magnitude(rng, (0x15555, *kernel.shape(x)), kernel.types[x]) for x in kernel.inputs}
+    yield Scenario("many problems of any magnitude", [design.job(problems)], is_long=True)

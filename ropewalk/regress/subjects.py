@@ -9,10 +9,12 @@ import yaml
 from ropewalk.design import build_design, load_design
 from ropewalk.design.base import Design
 from ropewalk.design.kinds import parse_config
+from ropewalk.design.memory import MemoryDesign
+from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.regress import stimulus, system_stimulus, vector_stimulus
 from ropewalk.regress.copier import Copier
 from ropewalk.regress.long_program import INSTRUCTIONS
-from ropewalk.regress.scenarios import Scenario
+from ropewalk.regress.scenarios import OwnBench, Scenario
 
 _GRID = ["spacetime={space: {i: 2, j: 2}}", "kernel.loops={i: 7, j: 5, k: 6}"]
 # With fewer address bits than a register holds, an address can be refused.
@@ -21,6 +23,7 @@ _WIDE_BUS = "bus={width: 64, address_bits: 24}"
 _HEADS = "dtype: bf16, head_dim: 12, shape: {batch: 2, seq: 3, heads: 3}"
 _ROPE_UNIT = f"rope={{{_HEADS}, lanes: 1, buffer_bytes: 64}}"
 _CORE = "registers: 64, data: 16, ttl_pins: 4"
+_OWN_BENCHES = {MemoryDesign: "any_registers", SequencerDesign: "long_program"}
 
 
 def _design(*sections: str) -> Design:
@@ -69,7 +72,7 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             "interface=axi",
             _BUS,
         ),
-        stimulus.array_accelerator,
+        stimulus.blocks,
     ),
     "commands": (
         lambda: _design(
@@ -89,7 +92,7 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
     "rope": (lambda: load_design("rope", [f"rope={{{_HEADS}, lanes: 2}}"]), stimulus.rope),
     "taps": (
         lambda: load_design("image_filter", ["kernel.loops={r: 5, c: 6, p: 3, q: 3}", "kernel.shapes.X=[5, 6]"]),
-        stimulus.streams,
+        stimulus.long_streams,
     ),
     "ring": (
         lambda: _design(
@@ -97,14 +100,14 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             " types: {X: int8, W: int8, Y: int16}, shapes: {X: [10, 8]}}",
             "spacetime={space: {p: 2}, once: [X, W]}",
         ),
-        stimulus.streams,
+        stimulus.long_streams,
     ),
     "dma": (lambda: Copier(width=32, max_burst=16), stimulus.dma),
     "recurrence": (
         lambda: load_design(
             "lu", ["kernel.loops={k: 3, j: 3, i: 3}", "kernel.types={A: bf16}", "spacetime={space: {k: 3, j: 3}}"]
         ),
-        stimulus.streams,
+        stimulus.recurrence,
     ),
     "quantised": (
         lambda: _product(
@@ -133,4 +136,5 @@ def subject_design(name: str) -> Design:
 
 def subject(name: str, seed: int) -> tuple[Design, list[Scenario]]:
     design = subject_design(name)
-    return design, list(_SUBJECTS[name][1](design, np.random.default_rng(seed)))
+    own = (OwnBench(module) for kind, module in _OWN_BENCHES.items() if isinstance(design, kind))
+    return design, [*_SUBJECTS[name][1](design, np.random.default_rng(seed)), *own]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from random import Random
 from typing import Any
 
@@ -12,7 +13,7 @@ from ropewalk.design.array.accelerator import ArrayAccelerator
 from ropewalk.design.programmed import ProgrammedSystem
 from ropewalk.design.sequencer import SequencerDesign
 from ropewalk.design.system import RegisterSystem
-from ropewalk.hardware.bus import PAGE_BYTES
+from ropewalk.hardware.bus import PAGE_BYTES, WORD_BITS
 from ropewalk.hardware.status import Status
 from ropewalk.isa.assembler import assemble
 from ropewalk.isa.commands import command_table
@@ -23,12 +24,15 @@ from ropewalk.regress.scenarios import Scenario
 from ropewalk.regress.stimulus import Rng, varied
 from ropewalk.sim.memory_job import Injection
 from ropewalk.system.macros import sending
-from ropewalk.system.spec import BARRIERS, QUEUED_COMMANDS
+from ropewalk.system.spec import BARRIERS, COMMAND_CSRS, QUEUED_COMMANDS, VALUE_BITS
 
 # What random programs leave out.
 _RARE_CSRS = "CHI - TIM 0\nCHI - DCA 0\nNOP P\n" + "".join(f"CSR - $02 {name}\n" for name in ("STK", "DCF", "TIM"))
 # One in each half of the opcode space.
 _UNASSIGNED = (0x00810000, 0x007C0000)
+_DECLARED = ("INPUT a int8 40000", "INPUT b int8 40000", "OUTPUT y int16 40000")
+_ELEMENT_BYTES = {"a": 1, "b": 1, "y": 2}
+_SIZED = "CMD SET.ARRAY i_bound, 9\nCMD SET.ARRAY k_bound, 1\n"
 
 
 def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
@@ -37,6 +41,7 @@ def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("rare uses of CSRs, and unassigned words", [design.job({"program": rare})])
     short = [design.job(design.random_job(rng, words=200).inputs, tracing) for tracing in Tracing]
     yield Scenario("a slow reader after a reset", short, stall=0.6, reset_at=700)
+    yield Scenario("many random programs", varied(design, rng, 150), is_long=True)
 
 
 def launcher(design: RegisterSystem, rng: Rng) -> Iterator[Scenario]:
@@ -93,18 +98,18 @@ def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
     # Each crosses a 4 KiB boundary, so that it loads in two bursts.
     yield Scenario("random programs", sound, [design.places(job, 2 * PAGE_BYTES - 256) for job in sound])
     yield _unchecked(design, faulty)
+    yield replace(_unchecked(design, list(_stray_bits(design))), name="each bit that is refused", is_long=True)
+    walks = [design.assembly_job(_register_walk(rng), rng=rng) for _ in range(60)]
+    places = [design.places(job, 64 * int(rng.integers(1 << design.bus.address_bits - 7))) for job in walks]
+    yield Scenario("registers set in every way", walks, places, is_long=True)
+    for stall in (5, 10):
+        yield Scenario(f"stalls of {stall}", [design.assembly_job(f"CMD NOP &stall={stall}\n" * 40)])
 
 
 def _product(step: int) -> str:
     """Sets the array for every `step`th element of a and b."""
-    lines = [
-        "INPUT a int8 200",
-        "INPUT b int8 200",
-        "OUTPUT y int16 200",
-        "CMD SET.ARRAY i_bound, 9",
-        "CMD SET.ARRAY k_bound, 3",
-    ]
-    for name, size in (("a", 1), ("b", 1), ("y", 2)):
+    lines = [*_DECLARED, "CMD SET.ARRAY i_bound, 9", "CMD SET.ARRAY k_bound, 3"]
+    for name, size in _ELEMENT_BYTES.items():
         lines += [f"CMD SET.ARRAY.BASE {name}_address, {name}", f"CMD SET.ARRAY {name}_stride0, {step * size}"]
     return "\n".join(lines) + "\n"
 
@@ -120,27 +125,64 @@ def _programs() -> Iterator[tuple[int, str]]:
     yield 1, _RARE_CSRS + "".join(reads)
 
 
-def _faulty_programs(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
-    def raw(command: str, flips: int = 0) -> str:
-        return "\n".join(sending(command_table().encode(command) ^ flips)) + "\n"
+def _register_walk(rng: Rng) -> str:
+    """Two jobs. The second's registers are stepped from the first's while that runs, and the pins show a barrier."""
+    lines, values = [*_DECLARED], dict[str, int]()
+    for _ in range(2):
+        wanted = {"i_bound": int(rng.integers(9, 20)), "k_bound": int(rng.integers(1, 9))}
+        for name, size in _ELEMENT_BYTES.items():
+            wanted[f"{name}_address"] = size * int(rng.integers(9000))
+            wanted[f"{name}_stride0"] = size * int(rng.integers(1, 1 << rng.integers(1, 11)))
+        for name, value in wanted.items():
+            detour = int(rng.integers(1 << 31))
+            step = value - values.get(name, 0)
+            if name.endswith("address") and not values:
+                lines += [f"CMD SET.ARRAY.BASE {name}, {name[0]} + {value}"]
+            elif rng.random() < 0.5:
+                lines += [f"CMD SET.ARRAY.ADD {name}, {x}" for x in (detour, step - detour)]
+            else:
+                lines += [f"CMD SET.ARRAY.ADD {name}, {step}"]
+        values = wanted
+        read, write = rng.permutation(BARRIERS)[:2]
+        lines += [f"CMD MMA &read={read} &write={write}"]
+    shows = "NOP P\nAMK - TTL $01 BAR\nCSR - $02 BAR\nNOP -\nADD - $03 $03 $02\nNOP -\nAMK - RES $01 $03"
+    return "\n".join([*lines, "GLO - $03 0", "CMD WAKE", shows, f"CMD WAKE &wait={write}", shows]) + "\n"
 
+
+def _raw(command: str, flips: int = 0) -> str:
+    return "\n".join(sending(command_table().encode(command) ^ flips)) + "\n"
+
+
+def _stray_bits(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
+    """One wrong bit at a time: in a register's value, past its word, and anywhere in a command."""
+    for register in design.units["array"].registers.job:
+        for bit in range(register.checked.stop.bit_length(), register.bits):
+            yield f"{_SIZED}CMD SET.ARRAY.ADD {register.name}, {1 << bit:#x}\nCMD MMA\n", register.refusal
+    yield from ((_raw(f"SET.ARRAY R0, {1 << bit:#x}"), Status.BAD_PARAM) for bit in range(WORD_BITS, VALUE_BITS))
+    for command, bit in product(("SET.ARRAY R0, 1", "NOP"), range(len(COMMAND_CSRS) * WORD_BITS)):
+        if not command_table().matches(command_table().encode(command) ^ 1 << bit):
+            yield _raw(command, 1 << bit), Status.BAD_COMMAND
+    full = _raw("NOP &stall=15") + "CLO H CMD3 0xFDE00\n" * (2 * QUEUED_COMMANDS)
+    yield from ((f"{full}CLO - CMD3 0xFDE00\nCLO - {x} 0\n", Status.BAD_COMMAND) for x in (*COMMAND_CSRS, "PRD"))
+
+
+def _faulty_programs(design: ProgrammedSystem) -> Iterator[tuple[str, Status]]:
     registers = design.units["array"].registers.job
     yield "CLO - CMD0 0x77\nCLO - CMD3 0\n", Status.BAD_COMMAND
     settings = (f"SET.{unit} R0, 1" for unit in ("ROPE", "U1", "U1.ADD", "U1.BASE"))
-    yield from ((raw(absent), Status.BAD_COMMAND) for absent in ("ROPE", "START.U1", *settings))
-    yield raw(f"SET.ARRAY R{len(registers)}, 1"), Status.BAD_COMMAND
-    yield raw("SET.ARRAY R0, 0x100000001"), Status.BAD_PARAM
-    yield raw("SET.ARRAY.BASE R2, 0xffffffff"), Status.ADDRESS_WRAPS
-    yield raw("NOP &stall=15") + "CLO - CMD3 0xFDE00\n" * 2 * QUEUED_COMMANDS, Status.BAD_COMMAND
+    yield from ((_raw(absent), Status.BAD_COMMAND) for absent in ("ROPE", "START.U1", *settings))
+    yield _raw(f"SET.ARRAY R{len(registers)}, 1"), Status.BAD_COMMAND
+    yield _raw("SET.ARRAY R0, 0x100000001"), Status.BAD_PARAM
+    yield _raw("SET.ARRAY.BASE R2, 0xffffffff"), Status.ADDRESS_WRAPS
+    yield _raw("NOP &stall=15") + "CLO - CMD3 0xFDE00\n" * 2 * QUEUED_COMMANDS, Status.BAD_COMMAND
     yield "OPL - $01 0\n" + "NOP P\n" * 6 + "DIV - $02\n", Status.PROGRAM_FAULT
-    sized = "CMD SET.ARRAY i_bound, 9\nCMD SET.ARRAY k_bound, 1\n"
     for register in registers:
         for value in (register.values.start - 1, register.values.stop):
             if 0 <= value < 1 << register.bits:
-                yield f"{sized}CMD SET.ARRAY {register.name}, {value}\nCMD MMA\n", register.refusal
-    yield f"{sized}CMD SET.ARRAY y_address, 1\nCMD MMA\n", Status.BAD_TENSOR_STRIDES
+                yield f"{_SIZED}CMD SET.ARRAY {register.name}, {value}\nCMD MMA\n", register.refusal
+    yield f"{_SIZED}CMD SET.ARRAY y_address, 1\nCMD MMA\n", Status.BAD_TENSOR_STRIDES
     top = (1 << design.bus.address_bits) - 4
-    yield f"{sized}CMD SET.ARRAY y_address, {top}\nCMD SET.ARRAY y_stride0, 2\nCMD MMA\n", Status.ADDRESS_WRAPS
+    yield f"{_SIZED}CMD SET.ARRAY y_address, {top}\nCMD SET.ARRAY y_stride0, 2\nCMD MMA\n", Status.ADDRESS_WRAPS
 
 
 def _unchecked(design: ProgrammedSystem, programs: Sequence[tuple[str, Status]]) -> Scenario:

@@ -88,11 +88,11 @@ def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
 
     calls = [f"y = {name}({', '.join('xuv'[:count])})" for name, (count, _) in FUNCTIONS.items()]
     calls += [f"y = x {symbol} u" for symbol in ("+", "*", "<", "<=", "==")]
-    yield Scenario("each function", [on_any_bits(x, (60, 5)) for x in calls], injections=[None] * len(calls))
+    yield Scenario("each function", [on_any_bits(x, (60, 5)) for x in calls], is_timed=False)
     for name, make in (("leading zeros", _leading_zeros), ("each operand", _operands)):
         jobs = list(make(design, rng))
-        yield Scenario(name, jobs, injections=[None] * len(jobs))
-    yield Scenario("random bodies", bodies(40, 3 * design.spec.chunk), injections=[None] * 40)
+        yield Scenario(name, jobs, is_timed=False)
+    yield Scenario("random bodies", bodies(40, 3 * design.spec.chunk), is_timed=False)
     formats = [on_any_bits("y = x * u", (9, 70), x.name) for x in design.spec.written]
     formats += [
         design.job(
@@ -102,7 +102,7 @@ def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
     ]
     blocks = {x: rng.integers(256, size=(60, 2 * Q8_0.cell_bytes), dtype=np.uint8) for x in "xuvw"}
     formats += [design.job(blocks, "y = x * u; z = x * v * w", dict.fromkeys("xuvwz", "q8_0") | {"y": "f32"})]
-    yield Scenario("each format", formats, injections=[None] * len(formats))
+    yield Scenario("each format", formats, is_timed=False)
     yield from accelerator(design, rng)
     jobs = bodies(8, 2 * design.spec.chunk)
     yield Scenario("gaps between elements", jobs, [scattered(design, x, spacing=3) for x in jobs], stall=0.6)
@@ -114,4 +114,4 @@ def vector(design: VectorUnit, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("long rows", [design.random_job(rng, shape=(2, n)) for n in rows])
     axes = (np.arange(33_000, dtype=np.float32).reshape(np.roll([-1, 1, 1, 1], n)) for n in range(AXES))
     jobs = [design.job({"x": x}, f"y = x + index({n})", {"y": "f32"}) for n, x in enumerate(axes)]
-    yield Scenario("long axes", jobs, injections=[None] * AXES, is_long=True)
+    yield Scenario("long axes", jobs, is_timed=False, is_long=True)

@@ -9,8 +9,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ropewalk.regress.cross import Case
+from ropewalk.regress.mutation import MUTATED
 
-TARGET = 0.95
+COVERAGE_FLOOR = 0.95
 # By block, the arms that no stimulus can take. They show as missed, but fail no block.
 _UNREACHABLE = {
     # No int32 overflows an f32.
@@ -77,7 +78,7 @@ def of_coverage(subjects: Mapping[str, Mapping[str, Any]]) -> Iterator[Verdict]:
         summary = f"choices {_share(covered, choices)}, toggles {_share(toggled, toggles)}"
         excused = sum(bool(re.search(_UNREACHABLE[block], x)) for x in missed if block in _UNREACHABLE)
         summary += f"; {excused} choices have an unreachable arm" if excused else ""
-        yield Verdict("coverage", block, covered >= TARGET * (choices - excused), summary, missed)
+        yield Verdict("coverage", block, covered >= COVERAGE_FLOOR * (choices - excused), summary, missed)
 
 
 def of_mutation(name: str, faults: Sequence[Mapping[str, Any]]) -> Verdict:
@@ -85,7 +86,7 @@ def of_mutation(name: str, faults: Sequence[Mapping[str, Any]]) -> Verdict:
     survivors = [x["fault"] for x in harmful if not x["caught"]]
     caught = len(harmful) - len(survivors)
     summary = f"caught {_share(caught, len(harmful))}; {len(faults) - len(harmful)} more are proved harmless"
-    return Verdict("mutation", name, caught >= TARGET * len(harmful), summary, survivors)
+    return Verdict("mutation", name, 100 * caught >= MUTATED[name].floor * len(harmful), summary, survivors)
 
 
 def junit(verdicts: Sequence[Verdict], seed: int) -> bytes:

@@ -104,7 +104,7 @@ def sending(command: int, value: str | None = None) -> list[str]:
 
     `value` is the register that holds the low word of a `SET`'s value.
     """
-    wakes = command_table().matches(command)[0].name == "WAKE"
+    wakes = any(x.name == "WAKE" for x in command_table().matches(command))
     # In X.P form: both channels as the mask, then the one to enable.
     taken, wake = (1 << channel >> 2 for channel in (Resume.COMMAND_TAKEN, Resume.WAKE))
     lines = [f"AMK - RSM {taken | wake:X}.1 {wake if wakes else taken:X}.1"]

@@ -1,6 +1,7 @@
 """The regression's own checks: each of its measures can fail."""
 
 import pkgutil
+import re
 import shlex
 from dataclasses import asdict, replace
 from importlib import import_module
@@ -15,10 +16,11 @@ from ropewalk.flow.emit import verilog
 from ropewalk.flow.verilog.elaboration import elaborate
 from ropewalk.regress import verdicts
 from ropewalk.regress.__main__ import app
+from ropewalk.regress.blocks import block_name
 from ropewalk.regress.coverage import cover
 from ropewalk.regress.cross import case, complaint
 from ropewalk.regress.mutants import plant
-from ropewalk.regress.mutation import first_complaint
+from ropewalk.regress.mutation import MUTATED, first_complaint
 from ropewalk.regress.scenarios import mistimed
 from ropewalk.regress.subjects import COVERED, subject, subject_design
 
@@ -71,14 +73,17 @@ def test_only_the_arm_that_is_unreachable_is_excused(block, line, passes):
     assert [x.passed for x in verdicts.of_coverage({"narrowed": {block: tally}})] == [passes]
 
 
-def test_every_component_is_in_a_covered_design():
+def test_every_component_is_in_a_covered_design_and_gets_faults():
     modules = [import_module(x.name) for x in pkgutil.walk_packages(rtl.__path__, f"{rtl.__name__}.")]
     classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
     written = {x for x in classes if issubclass(x, Elaboratable) and x.__module__.startswith(rtl.__name__)}
-    tops = (top for name in COVERED for top in elaborate(subject_design(name).component(), "dut").values())
-    held = {type(module.origin) for top in tops for module in top.modules}
+    tops = {name: elaborate(subject_design(name).component(), "dut").values() for name in (*COVERED, "dma")}
+    held = {name: {type(x.origin) for top in found for x in top.modules} & written for name, found in tops.items()}
+    covered = (x for name in COVERED for x in held[name])
+    mutated = (x for name, blocks, _ in MUTATED.values() for x in held[name] if re.match(blocks, block_name(x)))
     assert len(written) > 50
-    assert written - {base for x in held for base in x.__mro__} == set()
+    for reached in (covered, mutated):
+        assert written - {base for x in reached for base in x.__mro__} == set()
 
 
 @pytest.mark.regress
@@ -104,5 +109,5 @@ def test_no_fault_that_a_bench_catches_is_proved_harmless():
     mutants = plant(design, 100, 0)
     caught = [n for n in range(9) if first_complaint(design, scenarios[:1], mutants.verilog, n)]
     assert len(caught) > 3 and 0 not in caught
-    assert mutants.is_harmless(0) and not any(map(mutants.is_harmless, caught))
-    assert not any(map(mutants.is_harmless_at_depth, caught))
+    for proves in (mutants.is_dead, mutants.is_harmless):
+        assert proves(0) and not any(map(proves, caught))
