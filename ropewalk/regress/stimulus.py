@@ -29,8 +29,8 @@ from ropewalk.sim.memory_job import Injection
 from ropewalk.sim.plan import Waits
 
 Rng = np.random.Generator
-# Between them, these lengths set and clear each bit of a counter.
-_LONG = (0x1555, 0x2AAA)
+# These lengths set and clear the bits of a counter. They are odd, so that a bit which flips in every cycle shows.
+_LONG = (0x1555, 0x2AAB)
 
 
 def varied(design: Design, rng: Rng, count: int) -> list[Job]:
@@ -45,11 +45,14 @@ def _stalls_and_resets(design: Design, rng: Rng) -> Iterator[Scenario]:
     yield Scenario("heavy stalls after an early reset", varied(design, rng, 5), stall=0.7, reset_at=9)
 
 
-def long_loops(design: ArrayDesign, rng: Rng, lengths: Sequence[int], **options: Any) -> Iterator[Scenario]:
-    """For each loop that may be so long, jobs in which the others are as short as can be."""
+def long_loops(
+    design: ArrayDesign, rng: Rng, lengths: Sequence[int], *, alone: bool = True, **options: Any
+) -> Iterator[Scenario]:
+    """Jobs for each loop that may be so long. If it is `alone`, the others are as short as can be."""
+    others = least_bounds(design.kernel) if alone else {}
     for loop in design.kernel.loops:
         with suppress(InputError):
-            jobs = [design.random_job(rng, bounds=least_bounds(design.kernel) | {loop: n}) for n in lengths]
+            jobs = [design.random_job(rng, bounds=others | {loop: n}) for n in lengths]
             design.check_job(jobs[-1])
             yield Scenario(f"{loop} of {' and '.join(map(str, lengths))}", jobs, is_long=True, **options)
 
@@ -62,7 +65,8 @@ def streams(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
 
 def long_streams(design: ArrayDesign, rng: Rng) -> Iterator[Scenario]:
     yield from streams(design, rng)
-    yield from long_loops(design, rng, _LONG)
+    # Only a loop that starts again uses the bound that its counter has kept.
+    yield from long_loops(design, rng, _LONG, alone=False)
     yield from long_loops(design, rng, (0x141556,))
 
 
