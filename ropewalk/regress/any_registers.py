@@ -1,5 +1,6 @@
 """cocotb tests of the AXI4-Lite slave that hold for any accelerator."""
 
+from itertools import product
 from random import Random
 from typing import Any
 
@@ -37,8 +38,9 @@ async def registers_hold_their_bytes_with_many_accesses_queued(dut: Any) -> None
     harness = await ready(dut)
     size = await _job_bytes(harness)
     draw = Random(0)
-    for _ in range(6):
-        wanted = bytearray(draw.randbytes(size))
+    # Each pattern and its inverse, so that every bit both rises and falls.
+    for pattern, mask in product([draw.randbytes(size) for _ in range(2)], (0, 0xFF, 0)):
+        wanted = bytearray(x ^ mask for x in pattern)
         await gather(harness.host.write(JOB_OFFSET, wanted), harness.host.read(0, 16))
         for at in draw.sample(range(size - 1), 8):
             part = slice(at, at + draw.randint(1, 2))
