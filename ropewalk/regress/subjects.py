@@ -11,10 +11,11 @@ from ropewalk.design.base import Design
 from ropewalk.design.kinds import parse_config
 from ropewalk.design.memory import MemoryDesign
 from ropewalk.design.sequencer import SequencerDesign
-from ropewalk.regress import stimulus, system_stimulus, vector_stimulus
 from ropewalk.regress.copier import Copier
 from ropewalk.regress.long_program import INSTRUCTIONS
 from ropewalk.regress.scenarios import OwnBench, Scenario
+from ropewalk.regress.stimulus import memory, streams, system, vector
+from ropewalk.regress.stimulus.jobs import Rng
 
 _GRID = ["spacetime={space: {i: 2, j: 2}}", "kernel.loops={i: 7, j: 5, k: 6}"]
 # With fewer address bits than a register holds, an address can be refused.
@@ -38,7 +39,7 @@ def _product(types: str, output: str, spacetime: str) -> Design:
 
 
 # The slowest come first, so that the workers end together.
-_SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], Iterator[Scenario]]]] = {
+_SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, Rng], Iterator[Scenario]]]] = {
     "launcher": (
         lambda: _design(
             "kernel={loops: {o: 3, r: 11, p: 5}, body: 'Y[o, r] += X[s*r + p - 9] * W[o, p]',"
@@ -47,22 +48,22 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             _ROPE_UNIT,
             _BUS,
         ),
-        system_stimulus.launcher,
+        system.launcher,
     ),
     "vector": (
         lambda: load_design(
             "softmax", ["vector.lanes=2", "vector.shape=[2, 2, 2, 70]", "vector.formats=[bf16, f32, q8_0]", _BUS]
         ),
-        vector_stimulus.vector,
+        vector.vector,
     ),
     "rope_axi": (
         # Four elements a word, so that the aligners hold some over.
         lambda: load_design("rope_axi", [_ROPE_UNIT, _WIDE_BUS]),
-        stimulus.operator,
+        memory.operator,
     ),
     "array_axi": (
         lambda: load_design("gemm_axi", [*_GRID, "spacetime.tile={i: 4, j: 4, k: 4}", _BUS]),
-        stimulus.array_accelerator,
+        memory.array_accelerator,
     ),
     "blocks": (
         lambda: _design(
@@ -72,7 +73,7 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             "interface=axi",
             _BUS,
         ),
-        stimulus.blocks,
+        memory.blocks,
     ),
     "commands": (
         lambda: _design(
@@ -82,17 +83,17 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             # Two words a beat, so that the loader holds the reader up.
             _WIDE_BUS,
         ),
-        system_stimulus.commands,
+        system.commands,
     ),
     "sequencer": (
         lambda: _design(f"sequencer={{instructions: {INSTRUCTIONS}, {_CORE}}}"),
-        system_stimulus.sequencer,
+        system.sequencer,
     ),
-    "array": (lambda: load_design("gemm", _GRID), stimulus.array),
-    "rope": (lambda: load_design("rope", [f"rope={{{_HEADS}, lanes: 2}}"]), stimulus.rope),
+    "array": (lambda: load_design("gemm", _GRID), streams.array),
+    "rope": (lambda: load_design("rope", [f"rope={{{_HEADS}, lanes: 2}}"]), streams.rope),
     "taps": (
         lambda: load_design("image_filter", ["kernel.loops={r: 5, c: 6, p: 3, q: 3}", "kernel.shapes.X=[5, 6]"]),
-        stimulus.long_streams,
+        streams.long_streams,
     ),
     "ring": (
         lambda: _design(
@@ -100,14 +101,14 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             " types: {X: int8, W: int8, Y: int16}, shapes: {X: [10, 8]}}",
             "spacetime={space: {p: 2}, once: [X, W]}",
         ),
-        stimulus.long_streams,
+        streams.long_streams,
     ),
-    "dma": (lambda: Copier(width=32, max_burst=16), stimulus.dma),
+    "dma": (lambda: Copier(width=32, max_burst=16), memory.dma),
     "recurrence": (
         lambda: load_design(
             "lu", ["kernel.loops={k: 3, j: 3, i: 3}", "kernel.types={A: bf16}", "spacetime={space: {k: 3, j: 3}}"]
         ),
-        stimulus.recurrence,
+        streams.recurrence,
     ),
     "quantised": (
         lambda: _product(
@@ -115,15 +116,15 @@ _SUBJECTS: dict[str, tuple[Callable[[], Design], Callable[[Any, stimulus.Rng], I
             "bias: 'b[j]', scale: 's[j]', type: int8",
             "space: {j: 1, k: 2}, latency: {j: 2}",
         ),
-        stimulus.output_stage,
+        streams.output_stage,
     ),
     "narrowed": (
         lambda: _product("A: bf16, B: bf16, C: f32", "relu: true, type: f16", "space: {j: 1, k: 1}"),
-        stimulus.output_stage,
+        streams.output_stage,
     ),
     "packed": (
         lambda: _product("A: int8, B: int8, C: int32", "type: int8", "space: {j: 2, k: 2}, pack: true"),
-        stimulus.streams,
+        streams.streams,
     ),
 }
 # The copier is no product, and the accelerators hold the same DMA.

@@ -46,14 +46,14 @@ class Loader(wiring.Component):
         loads = Signal()
         exhausted = Signal(init=1)
         loaded = named(m, loads & self.leaves, "loaded")
-        ends, count = self._head(m, loaded)
+        at_start, ends, count = self._head(m, loaded)
         with m.If(self.start):
             m.d.sync += exhausted.eq(0 if buffer.step else self.keeps)
         with m.Elif(loaded & ends[0]):
             m.d.sync += exhausted.eq(1)
 
         if buffer.store is Store.TAPS:
-            m.d.comb += loads.eq(self._pace_taps(m, loaded))
+            m.d.comb += loads.eq(self._pace_taps(m, loaded, at_start))
             m.d.comb += [self.o.take.eq(loads & ~exhausted), self.o.write.eq(loads)]
             opens = Signal.like(self.o.opens, reset_less=True)
             with m.If(self.start | loaded):
@@ -65,7 +65,7 @@ class Loader(wiring.Component):
             else:
                 m.d.comb += [loads.eq(self.filling & ~exhausted), self.filled.eq(exhausted)]
             self._write(m, loads, loaded, ends, count)
-        self._read(m)
+        self._read(m, at_start)
         return m
 
     @property
@@ -84,25 +84,29 @@ class Loader(wiring.Component):
             m.d.sync += register.eq(weighted_sum(terms, value.offset))
         return register
 
-    def _head(self, m: Module, loaded: Value) -> tuple[list[Value], Value]:
-        """For each axis, whether this token's elements end it and all the axes within; and how many those are."""
+    def _head(self, m: Module, loaded: Value) -> tuple[list[Value], list[Value], Value]:
+        """For each axis, its count at a job's start, and whether this token's elements end it and all the axes within.
+
+        Last comes how many those elements are.
+        """
         buffer, lanes = self.buffer, self.buffer.port_lanes
         # One less than the elements beyond this piece, so that the sign bit marks the last one.
-        self._at_start, beyond = [], []
+        at_start, beyond = [], []
         for n, (size, piece) in enumerate(zip(buffer.sizes, self._pieces, strict=True)):
             most = buffer.shape[n] + (n == 0) * buffer.stride * limits.BOUND
             kept, first = -(buffer.overlap or 0) * (n == 0), size - Affine((), piece + 1)
-            self._at_start.append(self._of_command(m, f"axis{n}_at_start", first, range(-piece, most), kept=kept))
-            beyond.append(Signal.like(self._at_start[n], name=f"axis{n}_beyond"))
+            at_start.append(self._of_command(m, f"axis{n}_at_start", first, range(-piece, most), kept=kept))
+            beyond.append(Signal.like(at_start[n], name=f"axis{n}_beyond"))
         ends = [named(m, Cat(x[-1] for x in beyond[n:]).all(), f"axis{n}_ends") for n in range(len(beyond))]
         for n, (left, inner) in enumerate(zip(beyond, [*ends[1:], 1], strict=True)):
             with m.If(self.start | (loaded & inner)):
                 wraps = self.start | left[-1] if n else self.start
-                m.d.sync += left.eq(Mux(wraps, self._at_start[n], left - self._pieces[n]))
+                m.d.sync += left.eq(Mux(wraps, at_start[n], left - self._pieces[n]))
         bits = lanes.bit_length()
-        return ends, Mux(beyond[-1][-1], (beyond[-1] + (lanes + 1))[:bits], lanes) if lanes > 1 else Const(1)
+        count = Mux(beyond[-1][-1], (beyond[-1] + (lanes + 1))[:bits], lanes) if lanes > 1 else Const(1)
+        return at_start, ends, count
 
-    def _pace_taps(self, m: Module, loaded: Value) -> Value:
+    def _pace_taps(self, m: Module, loaded: Value, at_start: Sequence[Value]) -> Value:
         """A step moves the window by one element. Before it come those that are `owed`: the lead, or a line's end.
 
         That count has a digit for each axis, in the radix of the job's shape.
@@ -117,7 +121,7 @@ class Loader(wiring.Component):
                 level = next(level for level, x in enumerate(digits) if x.loop == loop)
                 extra = self._of_command(m, f"axis{n}_extra", size - Affine(((loop, 1),)), range(buffer.lead[n] + 1))
                 skipped = Mux(self.point.ends[level], extra, 0)
-                borrowed = Mux(digit.any(), borrowed, self._at_start[n] + 1)
+                borrowed = Mux(digit.any(), borrowed, at_start[n] + 1)
             with m.If(self.start & ~self._resumes):
                 m.d.sync += digit.eq(buffer.lead[n])
             with m.Elif(self.advances):
@@ -179,7 +183,7 @@ class Loader(wiring.Component):
         m.d.comb += walk.ready.eq(self.reads & self.leaves)
         return walk
 
-    def _read(self, m: Module) -> None:
+    def _read(self, m: Module, at_start: Sequence[Value]) -> None:
         """Where the next beat lies, and which of its elements are inside the tensor."""
         buffer, follower, subscripts = self.buffer, self._follower(m), self.buffer.flow.access.subscripts
         is_bounded = [x.weight < self.mapping.largest.get(x.loop, limits.BOUND) for x in follower.digits]
@@ -197,7 +201,7 @@ class Loader(wiring.Component):
             bits = max(abs(x - subscripts[n].offset) for x in (buffer.reach[n].start, buffer.reach[n].stop))
             bits = (bits + buffer.shape[n] * (not slides)).bit_length() + 1
             place = follow(f"axis{n}_place", bits, subscripts[n], first=slides).as_signed()
-            passed, last = self._rows_around(m, follower) if slides else (0, self._at_start[n])
+            passed, last = self._rows_around(m, follower, at_start[0]) if slides else (0, at_start[n])
             lows = (place + passed >= -index if before else 1 for index in indices)
             highs = (place + (index - self._pieces[n] - 1) < last if after else 1 for index in indices)
             m.d.comb += self.o.inside[f"axis{n}"].eq(Cat(low & high for low, high in zip(lows, highs, strict=True)))
@@ -214,11 +218,11 @@ class Loader(wiring.Component):
             m.d.sync += following.eq(base + length)
         return held(m, base, self.start, 1, "base")
 
-    def _rows_around(self, m: Module, follower: Follower) -> tuple[Value, Value]:
+    def _rows_around(self, m: Module, follower: Follower, at_start: Value) -> tuple[Value, Value]:
         """The rows before this run's, as far as a window reaches back; and `at_start` for those from it on."""
         buffer, most = self.buffer, max(-self.buffer.reach[0].start, 0)
         passed, following = (Signal(range(most + 1), name=x, reset_less=True) for x in ("passed", "history"))
-        rest = Signal(signed(len(self._at_start[0]) + 1), reset_less=True)
+        rest = Signal(signed(len(at_start) + 1), reset_less=True)
 
         def capped(rows: Value) -> Value:
             return Mux(rows > most, most, rows)[: len(passed)]
@@ -226,7 +230,7 @@ class Loader(wiring.Component):
         rows = held(m, capped(weighted_sum([(self._bound(self.outer), buffer.stride)])), self.accept, 1, "rows")
         history = Mux(self._resumes, following, 0)
         with m.If(self.start):
-            m.d.sync += [passed.eq(history), following.eq(capped(history + rows)), rest.eq(self._at_start[0])]
+            m.d.sync += [passed.eq(history), following.eq(capped(history + rows)), rest.eq(at_start)]
         with m.Elif(follower.moves & follower.point.ends[1]):
             m.d.sync += [passed.eq(capped(passed + buffer.step)), rest.eq(rest - buffer.step)]
         return passed, rest

@@ -13,7 +13,7 @@ from ropewalk.flow.emit import verilog
 from ropewalk.hardware.command import command_word
 from ropewalk.regress.draws import design_of
 from ropewalk.regress.filters import random_once
-from ropewalk.regress.stimulus import varied
+from ropewalk.regress.stimulus.jobs import varied
 
 TYPES = {"X": "int8", "W": "int8", "Y": "int32"}
 FIR, IMAGE = "Y[n] += X[n - t] * W[t]", "Y[r, c] += X[r + p - 1, c + q - 1] * W[p, q]"

@@ -14,7 +14,7 @@ from ropewalk.dtypes.elements import Q8_0
 from ropewalk.models.quantization import block_values, quantize
 from ropewalk.regress.exhaustive.functions import REFERENCES, measure
 from ropewalk.regress.scenarios import scattered
-from ropewalk.regress.vector_stimulus import job_with_random_body
+from ropewalk.regress.stimulus.vector import job_with_random_body
 from ropewalk.vector import program
 
 pytestmark = pytest.mark.xdist_group("vector")

@@ -14,7 +14,8 @@ from ropewalk.dtypes.elements import Q8_0
 from ropewalk.hardware.status import Status
 from ropewalk.regress.bodies import random_body
 from ropewalk.regress.scenarios import Scenario, scattered
-from ropewalk.regress.stimulus import Rng, accelerator
+from ropewalk.regress.stimulus.jobs import Rng
+from ropewalk.regress.stimulus.memory import accelerator
 from ropewalk.sim.memory_job import Injection
 from ropewalk.vector.spec import CHUNKS_HELD
 from ropewalk.vector.values import AXES, FUNCTIONS

@@ -19,9 +19,9 @@ from ropewalk.isa.assembler import assemble
 from ropewalk.isa.commands import command_table
 from ropewalk.isa.machine import SYSTEM_CSRS, Tracing
 from ropewalk.isa.random_program import random_program
-from ropewalk.regress import stimulus
 from ropewalk.regress.scenarios import Scenario
-from ropewalk.regress.stimulus import Rng, varied
+from ropewalk.regress.stimulus import memory
+from ropewalk.regress.stimulus.jobs import Rng, varied
 from ropewalk.sim.memory_job import Injection
 from ropewalk.system.macros import sending
 from ropewalk.system.spec import BARRIERS, COMMAND_CSRS, QUEUED_COMMANDS, VALUE_BITS
@@ -30,7 +30,6 @@ from ropewalk.system.spec import BARRIERS, COMMAND_CSRS, QUEUED_COMMANDS, VALUE_
 _RARE_CSRS = "CHI - TIM 0\nCHI - DCA 0\nNOP P\n" + "".join(f"CSR - $02 {name}\n" for name in ("STK", "DCF", "TIM"))
 # One in each half of the opcode space.
 _UNASSIGNED = (0x00810000, 0x007C0000)
-_DECLARED = ("INPUT a int8 40000", "INPUT b int8 40000", "OUTPUT y int16 40000")
 _ELEMENT_BYTES = {"a": 1, "b": 1, "y": 2}
 _SIZED = "CMD SET.ARRAY i_bound, 9\nCMD SET.ARRAY k_bound, 1\n"
 
@@ -45,12 +44,12 @@ def sequencer(design: SequencerDesign, rng: Rng) -> Iterator[Scenario]:
 
 
 def launcher(design: RegisterSystem, rng: Rng) -> Iterator[Scenario]:
-    own: dict[str, Any] = {"array": stimulus.array_accelerator, "rope": stimulus.operator}
+    own: dict[str, Any] = {"array": memory.array_accelerator, "rope": memory.operator}
     for name, unit in design.units.items():
         for scenario in own[name](unit, rng):
             yield _on_unit(design, name, scenario)
     yield Scenario("both units on the bus", [design.random_job(rng) for _ in range(2)], stall=0.5)
-    refused = [*stimulus.bad_registers(design), None]
+    refused = [*memory.bad_registers(design), None]
     yield Scenario("no such unit", [design.random_job(rng)] * len(refused), injections=refused)
 
 
@@ -76,10 +75,10 @@ def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
 
     array = design.units["array"]
     assert isinstance(array, ArrayAccelerator)
-    long = [design.joined({"array": job}) for job in stimulus.long_jobs(array, rng)]
+    long = [design.joined({"array": job}) for job in memory.long_jobs(array, rng)]
     yield Scenario("long jobs under heavy stalls", long, stall=0.7)
 
-    troubles = list(stimulus.bad_registers(design))
+    troubles = list(memory.bad_registers(design))
     for status, address in ((Status.BAD_TENSOR_STRIDES, 1), (Status.ADDRESS_WRAPS, (1 << design.bus.address_bits) - 4)):
         troubles.append(Injection(status, registers={"program_address": address}))
     for name, place in design.places(jobs[0]).items():
@@ -106,9 +105,13 @@ def commands(design: ProgrammedSystem, rng: Rng) -> Iterator[Scenario]:
         yield Scenario(f"stalls of {stall}", [design.assembly_job(f"CMD NOP &stall={stall}\n" * 40)])
 
 
+def _declared(elements: int) -> list[str]:
+    return [f"{tensor} {elements}" for tensor in ("INPUT a int8", "INPUT b int8", "OUTPUT y int16")]
+
+
 def _product(step: int) -> str:
     """Sets the array for every `step`th element of a and b."""
-    lines = [*_DECLARED, "CMD SET.ARRAY i_bound, 9", "CMD SET.ARRAY k_bound, 3"]
+    lines = [*_declared(200), "CMD SET.ARRAY i_bound, 9", "CMD SET.ARRAY k_bound, 3"]
     for name, size in _ELEMENT_BYTES.items():
         lines += [f"CMD SET.ARRAY.BASE {name}_address, {name}", f"CMD SET.ARRAY {name}_stride0, {step * size}"]
     return "\n".join(lines) + "\n"
@@ -127,7 +130,7 @@ def _programs() -> Iterator[tuple[int, str]]:
 
 def _register_walk(rng: Rng) -> str:
     """Two jobs. The second's registers are stepped from the first's while that runs, and the pins show a barrier."""
-    lines, values = [*_DECLARED], dict[str, int]()
+    lines, values = _declared(40_000), dict[str, int]()
     for _ in range(2):
         wanted = {"i_bound": int(rng.integers(9, 20)), "k_bound": int(rng.integers(1, 9))}
         for name, size in _ELEMENT_BYTES.items():
