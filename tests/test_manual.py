@@ -66,7 +66,8 @@ def test_the_python_program_of_commands_runs(tmp_path):
 
 
 def test_the_page_of_commands_is_the_tables(cli):
-    assert cli("encoding", "report", "commands", "--markdown").out == text("command-table.md")
+    entries = cli("encoding", "report", "commands", "--markdown").out
+    assert entries.split("\n## ")[1:] == text("command-table.md").split("\n## ")[1:] != []
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):

@@ -32,6 +32,8 @@ LISTINGS = {".s": "asm", ".py": "python", ".yaml": "yaml", ".c": "c"}
 NOT_RUN = re.compile(
     r"^(make|pip|git|source|dask|srun) |--scheduler|(rope_axi|chat) --board (ulx3s|ecp)|ropewalk\.regress"
 )
+# Results that a page promises.
+PRINTED = {"kernel.md": ("789", "[ 21  70 119]"), "model.md": (" Paris. Paris is the largest city in",)}
 TOPOLOGY = "Layer,M,N,K,\nfirst,16,32,24,\nsecond,16,8,32,\n"
 MODEL = {
     "model_type": "llama",
@@ -80,7 +82,7 @@ def test_the_commands_succeed(page, tmp_path, request):
         {},
     )
     (tmp_path / "examples").symlink_to(manual.ROOT / "examples")
-    served = None
+    served, printed = None, ""
     for language, block in BLOCKS[page]:
         listings[language] = block
         for line in (x for x in commands(block * (language == "sh")) if not NOT_RUN.search(x)):
@@ -102,6 +104,8 @@ def test_the_commands_succeed(page, tmp_path, request):
             command = re.sub(r"litex://\S+", served, line) if "litex://" in line else line
             run = subprocess.run(["bash", "-c", command], capture_output=True, **place)
             assert run.returncode == 0, f"{line}\n{run.stdout}\n{run.stderr}"
+            printed += run.stdout
+    assert [x for x in PRINTED.get(page, ()) if x not in printed or x not in manual.text(page)] == []
 
 
 @pytest.mark.parametrize(("name", "options"), [("config-reference.md", ["--markdown"]), ("config.schema.json", [])])

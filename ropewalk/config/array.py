@@ -54,95 +54,117 @@ AccessText = Annotated[str, BeforeValidator(_access_text)]
 
 class OutputSection(Section):
     bias: AccessText | None = key(
-        'an input with subscripts in the parallel loops, such as `"b[j]"`; f32 unless in `types`', None
+        'An input that is added to each sum, such as `"b[j]"`. Its subscripts are loops of the output, and it is f32 '
+        "unless `types` names it.",
+        None,
     )
-    scale: AccessText | None = key('likewise; `"s[0]"` is one value for all', None)
-    relu: bool = key("makes negative results 0", False)
+    scale: AccessText | None = key(
+        'An input that multiplies each sum, written as `bias` is. `"s[0]"` is one value for all sums.', None
+    )
+    relu: bool = key("Whether negative results become 0.", False)
     type: TypeName | None = key(
-        "the type to [round to](../explanation/numerics.md#output-stage); by default the accumulator's", None
+        "The type to [round to](../explanation/numerics.md#output-stage). By default it is the accumulator's.", None
     )
     shift: Whole | None = key(
-        "in place of `scale`, divides an integer sum by 2 to this power with no float. `bias` is then an integer, by "
-        "default of the accumulator's type",
+        "In place of `scale`, an integer sum is divided by 2 to this power, with no float. `bias` is then an integer, "
+        "by default of the accumulator's type.",
         None,
         ge=0,
         le=limits.SHIFT,
     )
-    zero_point: AccessText | None = key("an input of `type`, added after rounding and before saturation", None)
+    zero_point: AccessText | None = key("An input of `type` that is added after rounding and before saturation.", None)
 
 
 class KernelSection(Section):
-    """The loop nest of an array; needs `spacetime`."""
+    """The loop nest that an array computes. It needs `spacetime`."""
 
     loops: dict[Name, Bound] = key(
-        "outermost first, each from 0, as in `{i: 64, j: 64}`: the default job, and what defaults are for",
+        "Each loop's name and size, outermost first, as in `{i: 64, j: 64}`. A loop counts from 0. These sizes are "
+        "the default job, and Ropewalk tunes its own choices for them.",
         min_length=limits.LOOPS[0],
         max_length=limits.LOOPS[-1],
     )
     body: Annotated[str | list[str], BeforeValidator(_body)] = key(
-        "a product of two or three tensors with affine subscripts, as in `C[i, j] += A[i, k] * B[k, j]`; or a "
-        "list of [guarded statements](recurrences.md). It is parsed, never evaluated"
+        "A product of two or three tensors with affine subscripts, as in `C[i, j] += A[i, k] * B[k, j]`, or a list of "
+        "[guarded statements](recurrences.md). It is parsed, and never run as Python."
     )
-    domain: str | None = key("for a list of statements: where they run, as in `j >= k`", None)
+    domain: str | None = key("Where a list of statements runs, as in `j >= k`.", None)
     types: dict[Name, Annotated[TypeName | list[TypeName], WrapValidator(_one_or_listed)]] = key(
-        "by tensor; all integers or all floats, [mixed freely](formats.md). The output's is the accumulator's. With "
-        "`axi`, a list of block types lets each job choose one; by default the first"
+        "Each tensor's type. They are all integers or all floats, [mixed freely](formats.md), and the output's is the "
+        "accumulator's. With `axi`, a list of block types lets each job choose one, by default the first."
     )
     zero_points: dict[Name, AccessText] = key(
-        'by factor: an input of its type that is subtracted from it, such as `{X: "zx[0]", W: "zw[o]"}`', {}
+        'For a factor, an input of its type that is subtracted from it, such as `{X: "zx[0]", W: "zw[o]"}`.', {}
     )
     shapes: dict[Name, Annotated[list[Bound], OneOrMore]] = key(
-        "by tensor, where it should not follow from the subscripts. A read outside it is 0", {}
+        "A tensor's shape, if it is not the one that its subscripts imply. A read outside it gives 0.", {}
     )
     strides: dict[Name, Annotated[list[NamedValue], OneOrMore, Field(min_length=1)]] = key(
-        "names in the body, as in `X[s*r + p - d]`, that a job sets to a listed value; by default the first", {}
+        "Names in the body, such as `s` and `d` in `X[s*r + p - d]`. A job sets each to one of its listed values, by "
+        "default the first.",
+        {},
     )
-    accumulate: bool = key("the output's initial value is an input; otherwise sums start at zero", False)
+    accumulate: bool = key("Whether the output's initial value is an input. Otherwise sums start at zero.", False)
     output: OutputSection | None = key(
-        "what becomes of a finished sum: (sum + bias) x scale, ReLU, then rounding", None
+        "What becomes of a finished sum: (sum + bias) x scale, then ReLU, then rounding.", None
     )
 
 
 class AutoSection(Section):
-    pes: Whole = key("the most PEs x SIMD lanes", ge=1, le=limits.AUTO_MACS)
+    pes: Whole = key(
+        "The most multiply-adds in a cycle, which is the PEs times the lanes of each.", ge=1, le=limits.AUTO_MACS
+    )
 
 
 class SpacetimeSection(Section):
-    """How that nest lies on PEs and in time; give one of `space`, `preset` and `auto`."""
+    """How the nest lies on processing elements (PEs) and in time. Give one of `space`, `preset` and `auto`."""
 
     space: dict[Name, PeCount] | None = key(
-        "one or two space loops, each with its PE count, as in `{i: 16, j: 16}`", None, min_length=1, max_length=2
+        "The one or two loops that are spread over the grid, each with its number of PEs, as in `{i: 16, j: 16}`.",
+        None,
+        min_length=1,
+        max_length=2,
     )
     preset: Annotated[str, BeforeValidator(_preset)] | None = key(
-        "an array by its [number](array.md#legal-arrays), such as `ST3`; needs `shape`", None
+        "An array by its [number](array.md#legal-arrays), such as `ST3`. It needs `shape`.", None
     )
-    shape: Annotated[list[PeCount], OneOrMore] | None = key("the preset's PE counts", None, min_length=1, max_length=2)
-    auto: AutoSection | None = key("searches for the [fewest predicted cycles](array.md#auto)", None)
-    simd: dict[Name, Annotated[Whole, Field(ge=1, le=limits.SIMD_LANES)]] = key("lanes in each PE, on one loop", {})
+    shape: Annotated[list[PeCount], OneOrMore] | None = key(
+        "The number of PEs along each axis of the preset.", None, min_length=1, max_length=2
+    )
+    auto: AutoSection | None = key(
+        "Has Ropewalk search for the array with the [fewest predicted cycles](array.md#auto).", None
+    )
+    simd: dict[Name, Annotated[Whole, Field(ge=1, le=limits.SIMD_LANES)]] = key(
+        "One loop, and how many of its steps each PE does side by side. Each has a multiplier, called a lane.", {}
+    )
     latency: dict[Name, Bound] | None = key(
-        "outputs interleaved in each PE, on parallel loops; [by default](array.md#defaults) the best", None
+        "For a loop of the output, how many sums each PE interleaves. [By default](array.md#defaults) Ropewalk "
+        "chooses.",
+        None,
     )
     tile: dict[Name, Bound] = key(
-        "a multiple of that loop's PEs x SIMD x latency. It sets the partial-sum store and, with `axi`, the tile "
-        "memories; by default the best",
+        "How much of a loop is worked on at a time, a multiple of its PEs x `simd` x `latency`. It sizes the store of "
+        "partial sums and, with `axi`, the tile memories. By default Ropewalk chooses.",
         {},
     )
     tile_shapes: list[dict[Name, Bound]] = key(
-        "with `axi`, [other tiles](array-accelerator.md#a-tile-for-each-job) that a job may choose, each as its "
-        "changes to `tile`",
+        "With `axi`, [other tiles](array-accelerator.md#a-tile-for-each-job) that a job may choose. Each is written "
+        "as its changes to `tile`.",
         [],
         max_length=limits.TILE_SHAPES,
     )
     once: Annotated[list[Name], OneOrMore] = key(
-        "on streams, the inputs that [cross their ports once](../how-to/filters.md), into buffers",
+        "On streams, the inputs that [cross their ports once](../how-to/filters.md), and are then held in buffers.",
         [],
     )
     order: list[Name] | None = key(
-        "of the time loops, with any left out following in nest order; by default the best", None
+        "The order of the loops in time, outermost first. Any that are left out follow in the nest's order. By "
+        "default Ropewalk chooses.",
+        None,
     )
-    pack: bool = key("[two 8-bit products](array.md#packing) in one multiplier", False)
+    pack: bool = key("Whether [two 8-bit products](array.md#packing) share one multiplier.", False)
     on_chip_bytes: Whole | None = key(
-        "the RAM that [default tiles](array-accelerator.md#defaults) may take with `axi`, or the buffers of `once`",
+        "The most RAM for the [default tiles](array-accelerator.md#defaults) with `axi`, or for the buffers of `once`.",
         None,
         ge=1,
         le=limits.ON_CHIP_BYTES,

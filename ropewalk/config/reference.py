@@ -12,13 +12,17 @@ Schema = dict[str, Any]
 # pydantic leaves a bound under its own name if a validator comes before it.
 _RENAMED = {"ge": "minimum", "le": "maximum"}
 _WORDS = {"integer": "whole number", "string": "text", "boolean": "true or false", "number": "number"}
+_INTRODUCTION = (
+    "This page lists every key of a config, the YAML file that describes a design. [Configs](configs.md) tells how to\n"
+    "write one, and the [glossary](../glossary.md) defines the terms. `ropewalk schema --markdown` prints this page."
+)
 
 
 def json_schema(config: type[Config], *, links: bool = False) -> Schema:
     """It has each value's plainest spelling. The loader takes some others too, and checks more."""
     whole = config.model_json_schema()
     sections = whole.pop("$defs")
-    sections["Scaling"]["properties"]["type"] = {"type": "string", "description": "another name for `rope_type`"}
+    sections["Scaling"]["properties"]["type"] = {"type": "string", "description": "Another name for `rope_type`."}
 
     def tidied(schema: Schema) -> Schema:
         options = [x for x in schema.get("anyOf", ()) if x != {"type": "null"}]
@@ -42,7 +46,7 @@ def json_schema(config: type[Config], *, links: bool = False) -> Schema:
 
 
 def reference_page(config: type[Config]) -> str:
-    lines = ["# Config reference", "", "Made by `ropewalk schema --markdown`. [Configs](configs.md) says more."]
+    lines = ["# Config reference", "", _INTRODUCTION]
     for heading, rows in _tables(json_schema(config, links=True), ""):
         lines += ["", f"## {heading}", "", "| key | takes | default | meaning |", "| --- | --- | --- | --- |", *rows]
     return "\n".join(lines) + "\n"

@@ -20,32 +20,43 @@ def _float_name(value: str) -> str:
 
 
 class Workload(Section):
-    batch: Bound = key("sequences", 1)
-    seq: Bound = key("tokens in each", 16)
-    heads: Bound = key("heads of a token", 9)
+    batch: Bound = key("The number of sequences.", 1)
+    seq: Bound = key("The number of tokens in each sequence.", 16)
+    heads: Bound = key("The number of heads of each token.", 9)
 
 
 class RopeSection(Section):
-    """A [RoPE unit](rope.md). Its type, head size, lanes, rounding, cores and buffer are fixed at build."""
+    """A [rotary embedding (RoPE) unit](rope.md). Its type, head size, lanes, rounding, cores and buffer are fixed."""
 
-    dtype: Annotated[str, AfterValidator(_float_name)] = key("`f16`, `bf16` or `f32`")
-    head_dim: Whole = key("even; on streams, the largest head that a job may have", ge=2, le=limits.HEAD_DIM)
-    lanes: Whole = key("pairs rotated in a cycle", ge=1, le=limits.ROPE_LANES)
+    dtype: Annotated[str, AfterValidator(_float_name)] = key("The type of the elements: `f16`, `bf16` or `f32`.")
+    head_dim: Whole = key(
+        "The elements of a head, an even number. On streams, it is the largest head that a job may have.",
+        ge=2,
+        le=limits.HEAD_DIM,
+    )
+    lanes: Whole = key("How many pairs are rotated in a cycle.", ge=1, le=limits.ROPE_LANES)
     style: Annotated[Literal["neox", "gptj"], AnyCase] = key(
-        "`neox` pairs the two halves, `gptj` pairs neighbours", "neox"
+        "`neox` pairs the two halves of a head, and `gptj` pairs neighbours.", "neox"
     )
     rotary_dim: Whole | None = key(
-        "how many elements rotate; by default up to the end of the head. The rest pass through", None, ge=2
+        "How many elements rotate, by default up to the end of the head. The rest pass through.", None, ge=2
     )
-    rotary_offset: Whole = key("the first that rotates", 0, ge=0)
+    rotary_offset: Whole = key("The index of the first element that rotates.", 0, ge=0)
     rounding: Annotated[Rounding, AnyCase] = key(
-        "after [each operation, or once](../explanation/numerics.md#rope)", "bang"
+        "Whether to round after [each operation, or once](../explanation/numerics.md#rope).", "bang"
     )
-    shape: Workload = key("the job, when no input is given", Workload())
-    theta: float = key("gives the tables, when the input holds none", 10000.0, ge=1, le=1e30)
-    scaling: Scaling | None = key("[stretches those tables](configs.md#scaling) for long contexts", None)
-    inverse: bool = key("rotates the other way", False)
-    cores: Whole = key("with `axi`: units that [share a job](rope.md#how-a-job-runs)", 1, ge=1, le=limits.ROPE_CORES)
+    shape: Workload = key("The job's size when no input is given.", Workload())
+    theta: float = key(
+        "The base of the frequencies. It gives the sin and cos tables when the input holds none.",
+        10000.0,
+        ge=1,
+        le=1e30,
+    )
+    scaling: Scaling | None = key("How to [stretch those tables](configs.md#scaling) for long texts.", None)
+    inverse: bool = key("Whether to rotate the other way.", False)
+    cores: Whole = key(
+        "With `axi`, how many units [share a job](rope.md#how-a-job-runs).", 1, ge=1, le=limits.ROPE_CORES
+    )
     buffer_bytes: Whole | None = key(
-        "with `axi`: the most of a head that a core holds at a time; by default 1,024", None, ge=1
+        "With `axi`, the most bytes of a head that a core holds at a time. The default is 1,024.", None, ge=1
     )

@@ -58,9 +58,11 @@ Length = Annotated[int, Field(ge=2, le=1 << 32), Number]
 
 
 class Scaling(Section):
-    """As in transformers."""
+    """It means [the same as in the transformers library](configs.md#scaling)."""
 
-    rope_type: str = key("`default`, `linear`, `dynamic`, `llama3`, `yarn` or `longrope`", "default")
+    rope_type: str = key(
+        "The kind of scaling: `default`, `linear`, `dynamic`, `llama3`, `yarn` or `longrope`.", "default"
+    )
     factor: Factor | None = None
     original_max_position_embeddings: Length | None = None
     max_position_embeddings: Length | None = None

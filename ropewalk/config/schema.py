@@ -36,15 +36,17 @@ Words = Annotated[Whole, Field(le=limits.SEQUENCER_WORDS), AfterValidator(_power
 
 
 class SequencerSection(Section):
-    instructions: Words = key("words of program; a power of two", SequencerSpec.instructions, ge=64)
-    registers: Words = key("words in the register file; a power of two", SequencerSpec.registers, ge=64)
-    data: Words = key("words of data memory; a power of two", SequencerSpec.data, ge=16)
-    ttl_pins: Whole = key(
-        "low bits of the flag CSR `TTL` (`&14`) that are pins", SequencerSpec.ttl_pins, ge=1, le=WORD_BITS
+    instructions: Words = key(
+        "The words of program memory. It must be a power of two.", SequencerSpec.instructions, ge=64
     )
-    multiplier: bool = key("without it, products are 0", True)
-    divider: bool = key("without it, quotients and remainders are 0", True)
-    signed: bool = key("whether those two take their operands as signed", True)
+    registers: Words = key("The words in the register file. It must be a power of two.", SequencerSpec.registers, ge=64)
+    data: Words = key("The words of data memory. It must be a power of two.", SequencerSpec.data, ge=16)
+    ttl_pins: Whole = key(
+        "How many low bits of the control register `TTL` (`&14`) are pins.", SequencerSpec.ttl_pins, ge=1, le=WORD_BITS
+    )
+    multiplier: bool = key("Whether the core has a multiplier. Without one, products are 0.", True)
+    divider: bool = key("Whether the core has a divider. Without one, quotients and remainders are 0.", True)
+    signed: bool = key("Whether the multiplier and the divider take their operands as signed.", True)
 
     @property
     def spec(self) -> SequencerSpec:
@@ -52,10 +54,12 @@ class SequencerSection(Section):
 
 
 class BusSection(Section):
-    width: Annotated[Whole, AfterValidator(_bus_width)] = key("bits of data: 32, 64, 128, 256 or 512", Bus.width)
-    address_bits: Whole = key("bits of an address", Bus.address_bits, ge=16, le=64)
-    id_bits: Whole = key("bits of an ID, which is always 0", Bus.id_bits, ge=1, le=16)
-    max_burst: Whole = key("beats in the longest burst", Bus.max_burst, ge=1, le=256)
+    width: Annotated[Whole, AfterValidator(_bus_width)] = key(
+        "The bits of data in a beat: 32, 64, 128, 256 or 512.", Bus.width
+    )
+    address_bits: Whole = key("The bits of an address.", Bus.address_bits, ge=16, le=64)
+    id_bits: Whole = key("The bits of a transaction's ID, whose value is always 0.", Bus.id_bits, ge=1, le=16)
+    max_burst: Whole = key("The beats in the longest burst.", Bus.max_burst, ge=1, le=256)
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class UnitSections(Section):
 
 class _Named(Section):
     name: Annotated[Name, AfterValidator(_not_a_port)] = key(
-        "the Verilog top module, and the prefix of the others; by default from the file's name"
+        "The name of the top Verilog module, and the prefix of the others. By default it comes from the file's name."
     )
 
 
@@ -104,12 +108,12 @@ class Config(UnitSections):
 
     units: dict[Name, UnitSections] | None = None
     sequencer: SequencerSection | None = key(
-        "an [RTMQ v2 core](sequencer.md), alone or driving a [system](system.md)", None
+        "A [small processor](sequencer.md) with exact timing. It stands alone, or drives a [system](system.md).", None
     )
     interface: Annotated[Literal["stream", "axi"], AnyCase] = key(
-        "[`axi`](axi.md) makes an IP block that finds its tensors in memory; a system always has it", "stream"
+        "With [`axi`](axi.md), the design finds its tensors in memory. A system always has `axi`.", "stream"
     )
-    bus: BusSection = key("the AXI4 master; ignored, with a notice, on streams", BusSection())
+    bus: BusSection = key("The AXI4 bus to memory. A design on streams ignores it, with a notice.", BusSection())
 
     @property
     def is_system(self) -> bool:
@@ -160,7 +164,7 @@ def config_types(kinds: tuple[UnitKind, ...], module: str) -> dict[str, Any]:
     }
     sections = create_model("UnitSections", __base__=UnitSections, __module__=module, **keys)
     sections.KINDS = kinds
-    description = "in place of those sections: the [units of a system](system.md#named-units), each with its own"
+    description = "In place of those sections, the [named units of a system](system.md#named-units), each with its own."
     by_name: Any = dict[Name, sections] | None  # type: ignore[valid-type]
     units = by_name, key(description, None, min_length=1, max_length=limits.UNITS)
     config = create_model("Config", __base__=(Config, sections, _Named), __module__=module, units=units)

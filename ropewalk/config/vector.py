@@ -23,13 +23,17 @@ Sizes = Annotated[
 class VectorSection(Section):
     """A [vector unit](vector.md). Only its lanes and formats are fixed at build."""
 
-    lanes: Annotated[Whole, AfterValidator(_lanes)] = key("elements in a cycle: 1, 2, 4 or 8")
-    shape: Sizes = key("the job when no input is given: 1 to 4 axes")
-    types: dict[Name, TypeName] = key("by tensor. One that the body assigns is an output, and any other an input")
-    body: Annotated[list[str], OneOrMore] = key(
-        "assignments, such as `y = x * sigmoid(x)`. It is parsed, never evaluated", min_length=1
+    lanes: Annotated[Whole, AfterValidator(_lanes)] = key("How many elements it takes in a cycle: 1, 2, 4 or 8.")
+    shape: Sizes = key("The job's shape when no input is given. It has 1 to 4 axes.")
+    types: dict[Name, TypeName] = key(
+        "Each tensor's type. A tensor that the body assigns is an output, and any other is an input."
     )
-    shapes: dict[Name, Sizes] = key("by input, where a seeded one should broadcast to `shape`", {})
+    body: Annotated[list[str], OneOrMore] = key(
+        "The assignments, such as `y = x * sigmoid(x)`. They are parsed, and never run as Python.", min_length=1
+    )
+    shapes: dict[Name, Sizes] = key(
+        "The shape of a random input that is smaller than `shape`, and is broadcast to it.", {}
+    )
     formats: Annotated[list[TypeName], OneOrMore] | None = key(
-        "the types that it can read and write; by default those in `types`", None, min_length=1
+        "The types that the unit can read and write. By default they are those in `types`.", None, min_length=1
     )

@@ -30,5 +30,5 @@ DESCRIPTIONS = {
     Status.WRITE_ERROR: "memory answered a write with SLVERR or DECERR",
     Status.STOPPED: "the host wrote `stop`",
     Status.BAD_COMMAND: "a command is not in the table, names no register, or came before the last was taken",
-    Status.PROGRAM_FAULT: "the program ended with an exception that it had not read from EXC",
+    Status.PROGRAM_FAULT: "the program ended with an event that it had not read from EXC",
 }
