@@ -66,6 +66,26 @@ def test_any_statement_is_printed_right(seed):
     assert unproven_modules(Jumble(seed), "dut") == []
 
 
+class Product(wiring.Component):
+    a: In(3)
+    b: In(3)
+    o: Out(8)
+
+    def __init__(self, factor):
+        self.factor = factor
+        super().__init__()
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.comb += self.o.eq(self.factor(self.a, self.b) * self.b)
+        return m
+
+
+@pytest.mark.parametrize("factor", [lambda a, b: ~a, lambda a, b: (a + b)[:3], lambda a, b: (a - b).as_unsigned()])
+def test_a_factor_is_worked_out_at_its_own_width(factor):
+    assert unproven_modules(Product(factor), "dut") == []
+
+
 @pytest.mark.parametrize(
     "name", ["array", "rope", *(pytest.param(f"shipped {x}", marks=pytest.mark.regress) for x in shipped_configs())]
 )

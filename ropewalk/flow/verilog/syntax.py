@@ -50,6 +50,9 @@ class Syntax:
         if op.startswith("s"):
             left, right = (f"$signed({self.value(x)})" for x in operands)
             return f"{left} {op[1:]} {self._operand(operands[1]) if op == 's>>>' else right}"
+        if op == "*":
+            # Without braces, Verilog would work out a factor such as `~a` at the product's greater width.
+            return " * ".join(self.value(y) if self._is_tight(y) else f"{{{self.value(y)}}}" for y in operands)
         if op == "-" and operands[0].op == "const" and not operands[0].value:
             return f"-{self._operand(operands[1], unary=False)}"
         right = self._operand(operands[1], op if op in "&|^" else "", operands[0] if op in COMPARISONS else None)
@@ -78,9 +81,11 @@ class Syntax:
 
     def _operand(self, x: Expression, bare: str = "", beside: Expression | None = None, *, unary: bool = True) -> str:
         """In brackets, unless its operator is among the `bare` ones or binds more tightly than any."""
-        is_tight = x in self.names or x.op in ("const", "net", "slice", "word", "cat", "repeat")
         is_bare = (unary and x.op == "~") or (x.op in bare and (len(x.op) == 1 or x.op == "mux"))
-        return self.value(x, beside) if is_tight or is_bare else f"({self.value(x, beside)})"
+        return self.value(x, beside) if self._is_tight(x) or is_bare else f"({self.value(x, beside)})"
+
+    def _is_tight(self, x: Expression) -> bool:
+        return x in self.names or x.op in ("const", "net", "slice", "word", "cat", "repeat")
 
 
 def wrapped(text: str, depth: int) -> list[str]:
