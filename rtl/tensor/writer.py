@@ -62,7 +62,7 @@ class TensorWriter(wiring.Component):
         depth = buffer_words(bus, self.pattern.longest, elements.ahead)
         # A row of several words takes as many cycles to leave, in which short beats must be able to fill the next.
         per_word = bus.bytes >> shift
-        registered = elements.is_ragged and elements.lanes > per_word
+        registered = elements.lanes > per_word
         aligner = Aligner(8 * elements.size, inputs=elements.lanes, outputs=per_word, registered=registered)
         m.submodules.aligner = aligner
         m.submodules.waiting = waiting = Queue(self.pattern.run, depth=_WAITING_RUNS)

@@ -88,4 +88,4 @@ def test_buffers_are_block_ram_and_no_memory_is_flip_flops(tmp_path):
     script = "read_verilog dut.v; synth_ecp5 -top rope_axi -run :map_ffram; select -assert-none t:$mem_v2"
     log = subprocess.check_output([find_tool("yosys").path, "-p", script], cwd=tmp_path, text=True)
     in_blocks = " ".join(re.findall(r"mapping memory (\S+) via \S+16KD", log))
-    assert [x for x in ("x_words", "sin_words", "cos_words", "y_buffer") if x not in in_blocks] == []
+    assert [x for x in (".x.words", ".sin.words", ".cos.words", ".y.buffer") if x not in in_blocks] == []

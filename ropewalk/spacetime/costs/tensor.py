@@ -38,4 +38,4 @@ def buffered_aligner(bus: Bus, bits: int, *, inputs: int, outputs: int, depth: i
     row = bits * columns
     rotator = gather(bits, columns, set(range(columns))) + registers(row + bits * inputs)
     choice = Cost(row / 3 if columns > outputs else 0)
-    return cost + rotator + logic(row) + reads * skid_buffer(row) + choice
+    return cost + rotator + logic(row) + (reads or inputs > outputs) * skid_buffer(row) + choice
