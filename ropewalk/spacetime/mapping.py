@@ -67,6 +67,8 @@ class Mapping(ABC):
     block_loop: str | None = None
     # The cycles that the output stage takes over each beat of sums, as it has that many times fewer lanes.
     turns: int = 1
+    # On memory, the digits that count tiles. Inputs come tile by tile, so none may be loaded more than a tile ahead.
+    tile_levels: int = 0
     # If a job chooses the shape of its tiles, the `digits` of each choice. Stores are sized for the largest.
     shapes: tuple[tuple[Digit, ...], ...] = ()
     # Of the inputs that cross their ports once, and the greatest bound of each loop that sizes those.
@@ -242,7 +244,8 @@ class Mapping(ABC):
         if not self.accumulate:
             return None
         if self.drains:
-            return replace(self.output, movement=Movement.RESIDENT, window=self.pass_level, depth=self.group_size)
+            window = max(self.pass_level, self.tile_levels)
+            return replace(self.output, movement=Movement.RESIDENT, window=window, depth=self.group_size)
         return replace(self.output, movement=Movement.PASSED)
 
     @cached_property

@@ -124,12 +124,16 @@ class Pacer(wiring.Component):
         return loaders
 
     def _load(self, m: Module, flow: Flow) -> Value:
-        """During each window, carries in the words of the next window that needs any."""
+        """During each window, carries in the words of the next window, if that needs any."""
         mapping, point, token = self.mapping, self.i.payload, self.o.payload.residents[flow.name]
         outer = set(range(flow.window))
-        # Initial values are needed only by a pass that starts its sums.
+        # Initial values are needed only by a pass that starts its sums. Asked for any sooner than in the window before,
+        # they would wait on a bus behind tiles that have no room until the array goes on.
         at_first = outer & set(mapping.reduction_levels) if flow is mapping.initial else set()
-        has_next = self._priming | (_all(point.first, at_first) & ~_all(point.last, outer - at_first))
+        first_next = (
+            Mux(_all(point.last, range(x + 1, flow.window)), point.last[x], point.first[x]) for x in sorted(at_first)
+        )
+        has_next = self._priming | (Cat(first_next).all() & ~_all(point.last, outer))
 
         layout = transfer_layout(mapping, flow, flow.depth)
         transfer = Transfer(layout, slots=mapping.chain(flow), starts_active=True)

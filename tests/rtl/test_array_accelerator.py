@@ -152,6 +152,13 @@ def test_the_widest_bus_with_floats_and_an_initial_value():
     check(design, seeded_jobs(design), places=[far], stall=0.2)
 
 
+@pytest.mark.parametrize("side", [2, 4], ids=["one pass in a tile", "four passes"])
+def test_initial_values_reach_sums_that_stay_in_their_pes_over_many_tiles(side):
+    design = array(preset(3, 2, 2) | {"tile": {"i": side, "j": side, "k": 2}}, bus={"width": 32}, accumulate=True)
+    jobs = [sized(design, 7, 5, 11), sized(design, 5, 3, 2), sized(design, 3, 6, 3)]
+    check(design, jobs, stall=0.1)
+
+
 def test_the_model_follows_the_memory_and_names_the_bottleneck():
     design = matmul()
     jobs = [sized(design, 64, 64, 64)]

@@ -210,6 +210,7 @@ def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
     assert isinstance(mapping, SumMapping)
     for flow in (x for x in (*mapping.input_ports, mapping.output_port) if x.type.storage.itemsize > bus.bytes):
         raise InputError(f"bus.width: {flow.name} is {flow.type}, which needs a bus of 64 bits or more; raise it")
+    mapping = replace(mapping, tile_levels=len(mapping.loops))
     if mapping.working_type.is_float and (mapping.bias or mapping.scale):
         # More lanes of float arithmetic than fill a bus word would only wait for the bus.
         port = mapping.output_port
