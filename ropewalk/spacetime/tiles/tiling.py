@@ -206,11 +206,23 @@ class Tiling:
         return bits // 8 + 2 * bus_timing.OPEN_RUNS * 8
 
 
+def _tile_by_tile(mapping: SumMapping) -> SumMapping:
+    """Loads each resident input for every tile, as a load for a later one would wait behind boxes that have no room."""
+    levels = len(mapping.loops)
+
+    def reloaded(flow: Flow) -> Flow:
+        return replace(flow, window=max(flow.window, levels)) if flow.movement is Movement.RESIDENT else flow
+
+    zero_points = {name: reloaded(flow) for name, flow in mapping.zero_points.items()}
+    operands = tuple(map(reloaded, mapping.operands))
+    return replace(mapping, operands=operands, zero_points=zero_points, tile_levels=levels)
+
+
 def tile_kernel(kernel: Kernel, mapping: Mapping, bus: Bus) -> Tiling:
     assert isinstance(mapping, SumMapping)
     for flow in (x for x in (*mapping.input_ports, mapping.output_port) if x.type.storage.itemsize > bus.bytes):
         raise InputError(f"bus.width: {flow.name} is {flow.type}, which needs a bus of 64 bits or more; raise it")
-    mapping = replace(mapping, tile_levels=len(mapping.loops))
+    mapping = _tile_by_tile(mapping)
     if mapping.working_type.is_float and (mapping.bias or mapping.scale):
         # More lanes of float arithmetic than fill a bus word would only wait for the bus.
         port = mapping.output_port
