@@ -64,11 +64,12 @@ class Tensor(NamedTuple):
 
 @dataclass(frozen=True)
 class _Transfer:
-    """A chunk of one tensor: its bus words, and the cycles that it takes of the converters.
+    """A chunk of one tensor: its runs of bytes, their bus words, and the cycles that it takes of the converters.
 
     `flight` is its share of the time, were only the number of requests in flight a limit.
     """
 
+    runs: int
     words: float
     flight: float
     converter: float
@@ -124,7 +125,7 @@ class _Job:
             converter = -(-cells * element.cell_bytes // spec.read_bytes) * groups if stride else 1
         else:
             converter = max(-(-count // spec.lanes), runs)
-        return _Transfer(words, max(limits), max(converter, parts * (name in INPUTS and not element.is_packed)))
+        return _Transfer(runs, words, max(limits), max(converter, parts * (name in INPUTS and not element.is_packed)))
 
     def _fetch(self, count: int) -> tuple[float, float]:
         """When a chunk's first beat and its last can issue."""
@@ -155,8 +156,7 @@ class _Job:
             end = max(end, self.stores[0] - DEPENDENT if len(self.stores) == self.stores.maxlen else 0)
             self.converted = max(self.converted + transfer.converter, end + is_packed * (spec.block_beats + 8))
             # The words of a run go once it is whole. Several of them overlap with their conversion.
-            alone = transfer.words / self.timing.bandwidth / (transfer.converter if transfer.converter == count else 1)
-            alone /= -(-count // BLOCK) if is_packed else 1
+            alone = transfer.words / self.timing.bandwidth / transfer.runs
             bus = max(transfer.words / self.timing.bandwidth, transfer.flight)
             self.written = max(self.written + bus, self.converted + alone)
             self.converted = max(self.converted, self.written - AHEAD * bus / transfer.words)
@@ -172,7 +172,10 @@ class _Job:
         """After each row: the job's end, were that the last, and the words so far."""
         passes, is_held = sum(x.ends_pass for x in self.instructions), len(self.counts) <= CHUNKS_HELD
         program_words = self.lines * -(-program.LINE_BYTES // self.spec.bus.bytes)
-        loading = max(program_words / self.timing.bandwidth, self.lines * program.LINE_BYTES // program.ENTRY_BYTES)
+        # No entry is taken until its whole beat has come.
+        size = self.lines * program.LINE_BYTES
+        filling = (min(self.spec.read_bytes, size) - 1) // self.spec.bus.bytes / self.timing.bandwidth
+        loading = max(program_words / self.timing.bandwidth, filling + size // program.ENTRY_BYTES)
         self.issue = self.read = _FIRST_WORD + self.timing.latency + loading
         self.bus, self.flight = (
             self.read - loading + program_words / self.timing.bandwidth,

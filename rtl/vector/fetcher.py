@@ -134,9 +134,13 @@ class Fetcher(wiring.Component):
         entry = Signal(range(self.spec.read_bytes // program.ENTRY_BYTES))
         m.d.sync += self.entries.valid.eq(beats.valid & ~self.loaded)
         m.d.sync += self.entries.payload.eq(beats.payload.data.as_value().word_select(entry, len(self.entries.payload)))
+        is_spent = entry.all()
+        if self.spec.read_bytes > program.LINE_BYTES:
+            # A beat holds two lines, and what lies beside an odd last one is arbitrary.
+            is_spent |= entry[:-1].all() & beats.payload.last & self.job.body_lines[0]
         with m.If(beats.valid & ~self.loaded):
-            m.d.comb += beats.ready.eq(entry.all())
-            m.d.sync += [entry.eq(entry + 1), self.loaded.eq(beats.payload.last & entry.all())]
+            m.d.comb += beats.ready.eq(is_spent)
+            m.d.sync += [entry.eq(entry + 1), self.loaded.eq(beats.payload.last & is_spent)]
 
     def _fill(self, m: Module, platform: object, beats: stream.Interface, plans: stream.Interface) -> None:
         """A step converts two beats of scalars, or takes a block's scale, or converts one beat of its elements."""

@@ -133,6 +133,18 @@ def test_a_bus_narrower_than_a_beat_of_f32_still_takes_a_word_each_cycle():
     assert narrow.last.cycles < 1.1 * 4 * 2048 / 2
 
 
+@pytest.mark.parametrize(("lanes", "wide", "width"), [(1, "f32", 32), (8, "int40", 64)])
+def test_programs_of_odd_and_even_lines_on_the_narrowest_and_the_widest_beats(lanes, wide, width):
+    """The widest beat holds two lines of a program."""
+    section = {"lanes": lanes, "shape": [32], "types": {"x": wide, "y": wide}, "body": ["y = x"]}
+    design = ropewalk.build_design(ropewalk.parse_config({"name": "dut", "vector": section, "bus": {"width": width}}))
+    x = np.arange(32).astype(element_type(wide).storage)
+    bodies = ("y = x" + "".join(f" + {n}" for n in range(1, terms)) for terms in (1, 6, 10))
+    jobs = [design.job({"x": x}, body, section["types"]) for body in bodies]
+    assert [len(job.compiled.encoded) // program.LINE_BYTES for job in jobs] == [1, 2, 3]
+    check(design, jobs)
+
+
 def test_a_job_that_the_unit_cannot_run_ends_with_a_status():
     design, rng = device().design, np.random.default_rng(0)
     refusals = {"in0_type": (3, Status.BAD_TENSOR_DTYPE), "out0_type": (2, Status.BAD_TENSOR_DTYPE)}
