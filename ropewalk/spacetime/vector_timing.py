@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from math import gcd, prod
+from math import ceil, gcd, prod
 from typing import NamedTuple
 
 from ropewalk.dtypes import BLOCK, F32, ElementType
@@ -124,7 +124,8 @@ class _Job:
             groups = spec.read_bytes // (2 * spec.lanes * element.cell_bytes)
             converter = -(-cells * element.cell_bytes // spec.read_bytes) * groups if stride else 1
         else:
-            converter = max(-(-count // spec.lanes), runs)
+            # The writer buffers one bus word in a cycle, however wide a beat is.
+            converter = max(-(-count // spec.lanes), ceil(words))
         return _Transfer(runs, words, max(limits), max(converter, parts * (name in INPUTS and not element.is_packed)))
 
     def _fetch(self, count: int) -> tuple[float, float]:
@@ -154,12 +155,13 @@ class _Job:
         end = max(start + beats, arrival[1] + 1)
         if x.store:
             end = max(end, self.stores[0] - DEPENDENT if len(self.stores) == self.stores.maxlen else 0)
-            self.converted = max(self.converted + transfer.converter, end + is_packed * (spec.block_beats + 8))
+            converted = max(self.converted, start) + transfer.converter
+            self.converted = max(converted, end + is_packed * (spec.block_beats + 8))
             # The words of a run go once it is whole. Several of them overlap with their conversion.
             alone = transfer.words / self.timing.bandwidth / transfer.runs
             bus = max(transfer.words / self.timing.bandwidth, transfer.flight)
             self.written = max(self.written + bus, self.converted + alone)
-            self.converted = max(self.converted, self.written - AHEAD * bus / transfer.words)
+            self.converted = max(self.converted, self.written - alone - AHEAD * bus / transfer.words)
             self.stores.append(self.converted + DEPENDENT)
             self.words["writing"] += transfer.words
         self.issue, self.cooled = end, end + DEPENDENT - beats

@@ -142,7 +142,8 @@ def test_programs_of_odd_and_even_lines_on_the_narrowest_and_the_widest_beats(la
     bodies = ("y = x" + "".join(f" + {n}" for n in range(1, terms)) for terms in (1, 6, 10))
     jobs = [design.job({"x": x}, body, section["types"]) for body in bodies]
     assert [len(job.compiled.encoded) // program.LINE_BYTES for job in jobs] == [1, 2, 3]
-    check(design, jobs)
+    check(design, jobs, stall=0.1)
+    check(design, [design.job({"x": np.tile(x, 9)}, "y = x", section["types"])])
 
 
 def test_a_job_that_the_unit_cannot_run_ends_with_a_status():
