@@ -1,11 +1,13 @@
 import re
+from functools import partialmethod
 
 import numpy as np
 import pytest
-from support import check, lint
+from support import check, lint, seeded_jobs
 
-from ropewalk import load_config, load_design
+from ropewalk import load_config, load_design, run
 from ropewalk.config.loader import shipped_configs
+from ropewalk.design.graph import Graph
 from ropewalk.flow.emit import verilog
 
 LEAST_UTILIZATION = {"conv2d": 0.95, "mttkrp": 0.95, "ttmc": 0.95, "gemm_axi": 0.98}
@@ -33,20 +35,25 @@ def pytest_generate_tests(metafunc):
     "name",
     [pytest.param(x, marks=[pytest.mark.regress] * (x in ("chat", "system", "vision"))) for x in shipped_configs()],
 )
-def test_shipped_config_is_commented_lints_and_passes(name, tmp_path):
+def test_shipped_config_is_commented_lints_and_passes(name, tmp_path, monkeypatch):
     assert shipped_configs()[name].read_text().startswith("# ")
     design = load_design(name)
     assert design.name == name
     assert lint(design, tmp_path) == ""
     # What Amaranth calls a signal whose name it cannot tell, which is of no help in a waveform or a critical path.
     assert re.findall(rb"(\w*(?:signal|like)[_\d]*) <?=", verilog(design)) == []
+    if name == "vision":
+        # Its three units compete for the bus, which the cycle model leaves out, so they are timed one after another.
+        assert run(design, seeded_jobs(design)).passed
+        monkeypatch.setattr(Graph, "assembly", partialmethod(Graph.assembly, overlap=False))
     result = check(design, simulator="native" if design.config.interface == "axi" else None)
     if name in LEAST_UTILIZATION:
         assert result.jobs[0].utilization >= LEAST_UTILIZATION[name]
 
 
 def test_a_listed_array_matches_the_model(name, listed):
-    shape = [3, 2][: len(listed["space"])]
+    # Three PEs would not divide a block.
+    shape = [2] if (name, listed["space"]) == ("gemm_mx", ["k"]) else [3, 2][: len(listed["space"])]
     design = load_design(name, [f"spacetime={{preset: {listed['preset']}, shape: {shape}}}"])
     bounds = {loop: min(n, 4 if loop in listed["space"] else 2) for loop, n in design.kernel.loops.items()}
     check(design, [design.random_job(np.random.default_rng(0), bounds=bounds)])
