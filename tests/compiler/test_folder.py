@@ -48,7 +48,8 @@ def test_it_replaces_a_compiled_model_but_not_the_models_own_files(source, copy)
 
 
 @pytest.mark.parametrize("on", ["model", pytest.param("rtl", marks=pytest.mark.xdist_group("chat"))])
+@pytest.mark.filterwarnings("ignore:Python 3.14 will")  # the `filter` that it asks for is missing before 3.11.4
 def test_a_folder_of_format_1_gives_the_tokens_that_it_gave(on, tmp_path):
-    shutil.unpack_archive(Path(__file__).parent.parent / "released" / "model.tar.xz", tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parent.parent / "released" / "model.tar.xz", tmp_path)
     with ropewalk.Runtime(tmp_path, on=on) as runtime:
         assert [x.id for x in runtime.generate([2, 3, 4], 4)] == [13, 8, 3, 7]
