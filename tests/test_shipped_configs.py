@@ -43,8 +43,10 @@ def test_shipped_config_is_commented_lints_and_passes(name, tmp_path, monkeypatc
     # What Amaranth calls a signal whose name it cannot tell, which is of no help in a waveform or a critical path.
     assert re.findall(rb"(\w*(?:signal|like)[_\d]*) <?=", verilog(design)) == []
     if name == "vision":
-        # Its three units compete for the bus, which the cycle model leaves out, so they are timed one after another.
-        assert run(design, seeded_jobs(design)).passed
+        # Its three units compete for the bus, which the cycle model leaves out. In series they do not.
+        result = run(design, seeded_jobs(design))
+        assert result.passed
+        assert result.jobs[0].cycles == pytest.approx(result.jobs[0].predicted_cycles, 0.05)
         monkeypatch.setattr(Graph, "assembly", partialmethod(Graph.assembly, overlap=False))
     result = check(design, simulator="native" if design.config.interface == "axi" else None)
     if name in LEAST_UTILIZATION:

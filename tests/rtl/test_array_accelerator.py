@@ -159,10 +159,11 @@ def test_initial_values_reach_sums_that_stay_in_their_pes_over_many_tiles(side):
     check(design, jobs, stall=0.1)
 
 
-def test_a_resident_factor_and_zero_point_that_ignore_the_innermost_tiles_still_arrive():
+@pytest.mark.parametrize("more", [[], ["kernel.zero_points={a: 'z[j]'}"]], ids=["alone", "with a zero point"])
+def test_a_resident_factor_that_ignores_the_innermost_tiles_still_arrives(more):
     kernel = "kernel={loops: {j: 4, k: 2, l: 9}, body: 'y[j] += a[j,k] * b[k,l]', types: {a: int8, b: int8, y: int32}}"
     schedule = "spacetime={space: {j: 2, k: 2}, tile: {j: 2, k: 2, l: 2}, order: [j, k, l]}"
-    design = ropewalk.load_design("gemm_axi", [kernel, "kernel.zero_points={a: 'z[j]'}", schedule, "bus.width=32"])
+    design = ropewalk.load_design("gemm_axi", [kernel, *more, schedule, "bus.width=32"])
     check(design, [sized(design, 5, 3, 9), sized(design, 3, 2, 1)], stall=0.1)
 
 

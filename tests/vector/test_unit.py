@@ -143,7 +143,9 @@ def test_programs_of_odd_and_even_lines_on_the_narrowest_and_the_widest_beats(la
     jobs = [design.job({"x": x}, body, section["types"]) for body in bodies]
     assert [len(job.compiled.encoded) // program.LINE_BYTES for job in jobs] == [1, 2, 3]
     check(design, jobs, stall=0.1)
-    check(design, [design.job({"x": np.tile(x, 9)}, "y = x", section["types"])])
+    # Results that come only after the last read show how long their writing takes.
+    timed = ((9, "y = x"), (16, "y = x"), (4, "y = x + 1 + 2"))
+    check(design, [design.job({"x": np.tile(x, n)}, body, section["types"]) for n, body in timed])
 
 
 def test_a_job_that_the_unit_cannot_run_ends_with_a_status():
